@@ -1,0 +1,1 @@
+"""Bead images with known truth."""

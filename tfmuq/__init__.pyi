@@ -1,0 +1,9 @@
+from .elasticity import Compliance as Compliance
+from .elasticity import Operator as Operator
+from .elasticity import Substrate as Substrate
+from .errors import InputError as InputError
+from .errors import TfmWarning as TfmWarning
+from .inference import infer_traction as infer_traction
+from .piv import measure_displacement as measure_displacement
+from .results import Displacement as Displacement
+from .results import Traction as Traction

@@ -1,0 +1,30 @@
+"""What the library raises and warns about, and the checks that several parts share."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """An image, file or setting cannot be used. The message names the remedy."""
+
+
+class TfmWarning(UserWarning):
+    """A result was produced, but something about it needs a look."""
+
+
+def require_positive(name: str, value: float) -> None:
+    if not (isinstance(value, Real) and math.isfinite(value) and value > 0):
+        raise InputError(f"{name} must be a positive number, got {value!r}")
+
+
+def require_count(name: str, value: int, minimum: int) -> None:
+    if not (isinstance(value, Integral) and value >= minimum):
+        raise InputError(
+            f"{name} must be a whole number of at least {minimum}, got {value!r}"
+        )
+
+
+def require_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; got {value!r}")

@@ -1,0 +1,186 @@
+"""The two results that every method returns.
+
+x runs along columns to the right and y along rows downward; (0, 0) is the centre of
+the reference image's first pixel. Each array field declares its dimensions, unit and
+meaning once, here, and is stored under the same name in the netCDF file.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+Setting = str | int | float
+MAP = ("frame", "y", "x")
+FRAME = ("frame",)
+
+
+def variable(
+    dims: tuple[str, ...], units: str, long_name: str, *, optional: bool = False
+) -> Any:
+    """Declare an array field; an optional one is None where a method lacks it."""
+    metadata = {"dims": dims, "units": units, "long_name": long_name}
+    default: Any = None if optional else MISSING
+    return field(default=default, metadata=metadata, repr=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """Maps on a regular grid, one for each frame.
+
+    Attributes
+    ----------
+    x, y : ndarray, shape (nx,) and (ny,)
+        Node positions, in µm.
+    failure : ndarray of str, shape (n_frames,)
+        Why a frame could not be analysed; empty where it was. Its maps hold NaN.
+    settings : mapping
+        Every setting that produced the result, the method and the seed among them.
+    """
+
+    x: np.ndarray = variable(("x",), "um", "position along columns")
+    y: np.ndarray = variable(("y",), "um", "position along rows, downward")
+    failure: np.ndarray = variable(
+        FRAME, "", "why the frame failed; empty if it did not"
+    )
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+
+    @property
+    def n_frames(self) -> int:
+        return len(self.failure)
+
+    @property
+    def spacing(self) -> tuple[float, float]:
+        """Distance between nodes along x and y, in µm."""
+        return float(self.x[1] - self.x[0]), float(self.y[1] - self.y[0])
+
+    def frame(self, index: int) -> Self:
+        """Return one frame, as a result whose frame axis has length 1."""
+        return replace(
+            self, **{name: getattr(self, name)[[index]] for name in self._per_frame()}
+        )
+
+    def as_failed(self, reason: str) -> Self:
+        """Return a result of the same shape that holds only the reason it failed."""
+        blank: dict[str, Any] = {
+            name: _blank(getattr(self, name), getattr(self, name).shape)
+            for name in self._per_frame()
+        }
+        return replace(self, **blank | {"failure": np.full(self.n_frames, reason)})
+
+    @classmethod
+    def concatenate(cls, frames: Sequence[Self]) -> Self:
+        """Join results along `frame`, padding shorter chains and curves with NaN."""
+        joined: dict[str, Any] = {
+            name: _join([getattr(frame, name) for frame in frames])
+            for name in frames[0]._per_frame()
+        }
+        return replace(frames[0], **joined)
+
+    def _per_frame(self) -> list[str]:
+        return [
+            item.name
+            for item in fields(self)
+            if "frame" in item.metadata.get("dims", ())
+            and getattr(self, item.name) is not None
+        ]
+
+
+def _blank(like: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if like.dtype.kind == "f":
+        return np.full(shape, np.nan, like.dtype)
+    return np.zeros(shape, like.dtype)
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    if len({part.shape[1:] for part in parts}) == 1:
+        return np.concatenate(parts)
+    tail = np.max([part.shape[1:] for part in parts], axis=0)
+    padded = [_blank(part, (len(part), *tail)) for part in parts]
+    for target, part in zip(padded, parts, strict=True):
+        target[tuple(map(slice, part.shape))] = part
+    return np.concatenate(padded)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Displacement(Result):
+    """Bead motion from the relaxed to the loaded image; a value describes its window.
+
+    Attributes
+    ----------
+    ux, uy, ux_std, uy_std : ndarray, shape (n_frames, ny, nx)
+        Displacement without the drift, and its standard deviation, in µm.
+    valid : ndarray of bool, shape (n_frames, ny, nx)
+        False where a window gave no trustworthy measurement.
+    drift_x, drift_y : ndarray, shape (n_frames,)
+        Rigid shift between the images, in µm.
+    rotation : ndarray, shape (n_frames,)
+        Rigid turn about the grid's centre, from +x towards +y, in rad. It is still
+        part of `ux` and `uy`; the inversion takes no traction from it.
+    angle_std : ndarray, shape (n_frames, ny, nx)
+        Circular standard deviation of the displacement's direction, in rad.
+    std_variation : ndarray, shape (n_frames, n_bootstrap)
+        Entry n - 1 is the coefficient of variation of σ from n bootstrap replicates.
+    """
+
+    ux: np.ndarray = variable(MAP, "um", "displacement along x")
+    uy: np.ndarray = variable(MAP, "um", "displacement along y")
+    ux_std: np.ndarray = variable(MAP, "um", "standard deviation of ux")
+    uy_std: np.ndarray = variable(MAP, "um", "standard deviation of uy")
+    valid: np.ndarray = variable(MAP, "1", "window passed validation")
+    drift_x: np.ndarray = variable(FRAME, "um", "rigid shift along x, not in ux")
+    drift_y: np.ndarray = variable(FRAME, "um", "rigid shift along y, not in uy")
+    rotation: np.ndarray = variable(FRAME, "rad", "rigid turn, still in ux and uy")
+    angle_std: np.ndarray | None = variable(
+        MAP, "rad", "circular standard deviation of direction", optional=True
+    )
+    std_variation: np.ndarray | None = variable(
+        ("frame", "replicates"),
+        "1",
+        "coefficient of variation of sigma from 1, 2, ... replicates",
+        optional=True,
+    )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Traction(Result):
+    """Posterior of the stress that the cell exerts on the gel, at each node.
+
+    Attributes
+    ----------
+    tx, ty, tx_std, ty_std : ndarray, shape (n_frames, ny, nx)
+        Posterior mean and standard deviation, in Pa.
+    angle_std : ndarray, shape (n_frames, ny, nx)
+        Circular standard deviation of the traction's direction, in rad.
+    tx_draws, ty_draws : ndarray, shape (n_frames, n_draws, ny, nx)
+        Joint posterior draws, in Pa.
+    converged : ndarray of bool, shape (n_frames,)
+        Whether the computation met its convergence targets.
+    """
+
+    tx: np.ndarray = variable(MAP, "Pa", "posterior mean traction along x")
+    ty: np.ndarray = variable(MAP, "Pa", "posterior mean traction along y")
+    tx_std: np.ndarray = variable(MAP, "Pa", "posterior standard deviation of tx")
+    ty_std: np.ndarray = variable(MAP, "Pa", "posterior standard deviation of ty")
+    angle_std: np.ndarray = variable(
+        MAP, "rad", "circular standard deviation of direction"
+    )
+    tx_draws: np.ndarray = variable(("frame", "draw", "y", "x"), "Pa", "draws of tx")
+    ty_draws: np.ndarray = variable(("frame", "draw", "y", "x"), "Pa", "draws of ty")
+    converged: np.ndarray = variable(FRAME, "1", "convergence targets were met")
+
+    @property
+    def magnitude(self) -> np.ndarray:
+        """Length of the mean traction, shape (n_frames, ny, nx), in Pa."""
+        return np.hypot(self.tx, self.ty)
+
+    @property
+    def std(self) -> np.ndarray:
+        """σ_t of both components together, shape (n_frames, ny, nx), in Pa."""
+        return np.hypot(self.tx_std, self.ty_std)
+
+    @property
+    def snr(self) -> np.ndarray:
+        """The paper's SNR_t, `magnitude / std`, shape (n_frames, ny, nx)."""
+        return self.magnitude / self.std

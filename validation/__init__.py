@@ -1,0 +1,1 @@
+"""Studies that check tfmuq against known truth."""
