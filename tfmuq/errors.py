@@ -18,11 +18,15 @@ def require_positive(name: str, value: float) -> None:
         raise InputError(f"{name} must be a positive number, got {value!r}")
 
 
-def require_count(name: str, value: int, minimum: int) -> None:
+def require_count(
+    name: str, value: int, minimum: int, maximum: float = math.inf
+) -> None:
     if not (isinstance(value, Integral) and value >= minimum):
         raise InputError(
             f"{name} must be a whole number of at least {minimum}, got {value!r}"
         )
+    if value > maximum:
+        raise InputError(f"{name} must be at most {maximum}, got {value}")
 
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:

@@ -11,6 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from tfmuq.errors import InputError
+
 Setting = str | int | float
 MAP = ("frame", "y", "x")
 FRAME = ("frame",)
@@ -77,6 +79,22 @@ class Result:
             for name in frames[0]._per_frame()
         }
         return replace(frames[0], **joined)
+
+    @classmethod
+    def from_outcomes(cls, outcomes: Sequence[Self | str]) -> Self:
+        """Join a series in which a string stands for a failed frame, giving why.
+
+        Raises InputError with the first reason if every frame failed.
+        """
+        example = next((one for one in outcomes if not isinstance(one, str)), None)
+        if example is None:
+            raise InputError(outcomes[0])
+        return cls.concatenate(
+            [
+                example.as_failed(one) if isinstance(one, str) else one
+                for one in outcomes
+            ]
+        )
 
     def _per_frame(self) -> list[str]:
         return [

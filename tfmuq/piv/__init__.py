@@ -1,0 +1,5 @@
+"""From bead images to displacement with error bars."""
+
+from tfmuq.piv._api import measure_displacement
+
+__all__ = ["measure_displacement"]

@@ -1,0 +1,131 @@
+"""`measure_displacement`: what all methods do alike, for every frame of a series."""
+
+from dataclasses import asdict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfmuq._runtime import Progress, Seed, no_progress, resolve_seed
+from tfmuq.errors import InputError, require_choice, require_positive
+from tfmuq.piv._drift import find_shift
+from tfmuq.piv._images import as_frames, prepare, prepare_reference
+from tfmuq.piv._paper import PaperPiv
+from tfmuq.results import Displacement
+
+_METHODS = {"paper": PaperPiv}
+_STAGE = "Measuring displacement"
+
+
+def measure_displacement(
+    reference: ArrayLike,
+    deformed: ArrayLike,
+    *,
+    pixel_size: float,
+    method: str = "paper",
+    window: int | None = None,
+    spacing: int | None = None,
+    passes: int | None = None,
+    subpixel: str | None = None,
+    background: str | None = None,
+    n_bootstrap: int | None = None,
+    target_variation: float | None = None,
+    resample: str | None = None,
+    rng: Seed = 0,
+    progress: Progress = no_progress,
+) -> Displacement:
+    """Measure how the beads moved, with an error bar for each window.
+
+    Parameters
+    ----------
+    reference : array, shape (ny, nx) or (n_references, ny, nx)
+        The relaxed gel. Several frames are aligned and averaged.
+    deformed : array, shape (ny, nx) or (n_frames, ny, nx)
+        The loaded gel.
+    pixel_size : float
+        Pixel width at the sample, in µm.
+    method : {"paper"}
+        PIV-UQ of Kandasamy et al. (2025).
+    window : int, default 64
+        Side of an interrogation window, in px.
+    spacing : int, default half the window
+        Distance between windows, in px.
+    passes : int, default 1
+        Each further pass runs first, with windows twice as large, and tells the
+        next how far to shift its windows.
+    subpixel : {"gaussian", "polynomial"}, default "gaussian"
+        The fit that places the correlation peak between pixels.
+    background : {"subtract", "raw"}, default "subtract"
+        With "raw", the bootstrap turns any camera offset into a larger σ.
+    n_bootstrap : int, default 50
+        Bootstrap replicates; their upper limit if `target_variation` is given.
+    target_variation : float, optional
+        Stop once σ's coefficient of variation is this small, such as 0.1.
+    resample : {"deformed", "both"}, default "deformed"
+        Which windows lose pixels in a replicate. "both" is far slower.
+    rng : int, Generator or None
+        Seed. The result does not depend on the number of threads.
+    progress : callable
+        Called with a stage's name, the frames done and the frames in all.
+
+    Returns
+    -------
+    Displacement
+        In µm. A frame that cannot be measured is marked in `failure`.
+
+    Raises
+    ------
+    InputError
+        If a setting is impossible, or no frame can be measured.
+    """
+    require_positive("the pixel size (µm)", pixel_size)
+    require_choice("method", method, _METHODS)
+    options = {
+        "window": window,
+        "spacing": spacing,
+        "passes": passes,
+        "subpixel": subpixel,
+        "background": background,
+        "n_bootstrap": n_bootstrap,
+        "target_variation": target_variation,
+        "resample": resample,
+    }
+    piv = _METHODS[method](**_given(options))
+    seed = resolve_seed(rng)
+    references, frames = (
+        as_frames(reference, "reference"),
+        as_frames(deformed, "deformed"),
+    )
+    if references.shape[1:] != frames.shape[1:]:
+        raise InputError(
+            "the images differ in size: the reference is {2}×{1} px".format(
+                *references.shape
+            )
+            + " and the deformed image {2}×{1} px".format(*frames.shape)
+        )
+    grid = piv.grid(frames.shape[1:])
+    settings = _given(asdict(piv)) | {
+        "method": method,
+        "pixel_size": float(pixel_size),
+        "spacing": grid.spacing,
+        "n_references": len(references),
+        "seed": seed,
+    }
+
+    progress(_STAGE, 0, len(frames))
+    relaxed = prepare_reference(references)
+    outcomes: list[Displacement | str] = []
+    for index, frame in enumerate(frames):
+        try:
+            loaded = prepare(frame, "the deformed image")
+            shift = find_shift(relaxed.beads, loaded.beads)
+            stream = np.random.default_rng([seed, index])
+            vectors = piv.measure(relaxed, loaded, grid, shift, stream)
+            outcomes.append(vectors.calibrated(grid, pixel_size, settings))
+        except InputError as error:
+            outcomes.append(str(error))
+        progress(_STAGE, index + 1, len(frames))
+    return Displacement.from_outcomes(outcomes)
+
+
+def _given(options: dict) -> dict:
+    return {name: value for name, value in options.items() if value is not None}

@@ -1,0 +1,136 @@
+"""Removing what is not beads: the camera offset, haze, borders and burnt patches."""
+
+import numba
+import numpy as np
+from scipy import ndimage
+
+from tfmuq.errors import InputError
+
+_BLOCK = 16  # px; several beads wide, yet finer than haze and vignetting
+_FLAT_RUN = 16  # px; noise never repeats one extreme value this often in a line
+
+
+def subtract_background(image: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return a float32 copy of `image` (ny, nx) whose background is zero.
+
+    The copy is scaled to order one, and the factor is returned with it. Pixels that hold no information (NaN, black borders, saturated patches) become
+    background too. Left in, their edges would correlate as if nothing had moved.
+    """
+    beads = np.array(image, np.float32, order="C")
+    low, high = _live_range(beads)
+    _blank_flat_runs(beads, low, high)
+    scale = 1 / (high - low or 1)
+    _subtract_interpolated(beads, _block_levels(beads), scale)
+    return beads, scale
+
+
+def _live_range(image: np.ndarray) -> tuple[float, float]:
+    """Return the intensities between which a flat run could be true background."""
+    stride = max(1, int(np.sqrt(image.size / 20_000)))
+    sample, beside = image[::stride, :-1:stride], image[::stride, 1::stride]
+    varying = sample[np.isfinite(sample) & (sample != beside)]
+    if varying.size < 10:
+        raise InputError("it is blank")
+    low, high = np.percentile(varying, [1, 90])
+    return float(low - 0.05 * (high - low)), float(high)
+
+
+def _block_levels(image: np.ndarray) -> np.ndarray:
+    """Estimate the background of each block, ignoring NaN."""
+    rows, columns = (-(-length // _BLOCK) for length in image.shape)
+    sample = image[::2, ::2]
+    half = _BLOCK // 2
+    padding = [
+        (0, rows * half - sample.shape[0]),
+        (0, columns * half - sample.shape[1]),
+    ]
+    blocks = np.pad(sample, padding, mode="symmetric").reshape(rows, half, -1, half)
+    ordered = np.sort(blocks.swapaxes(1, 2).reshape(rows, columns, -1))  # NaN go last
+    live = np.count_nonzero(ordered == ordered, axis=-1)
+    medians = np.take_along_axis(ordered, live[..., None] // 2, axis=-1)[..., 0]
+    if not live.all():
+        nearest = ndimage.distance_transform_edt(
+            live == 0, return_distances=False, return_indices=True
+        )
+        medians = medians[tuple(nearest)]
+    # A block that one bright bead fills must not dig a hole around it.
+    return ndimage.median_filter(medians, 3, mode="nearest")
+
+
+@numba.njit(cache=True, nogil=True)
+def _blank_flat_runs(image: np.ndarray, low: float, high: float) -> None:
+    """Set to NaN all infinities, and runs of one value outside `low` to `high`."""
+    height, width = image.shape
+    dead = []
+    # A long enough run covers two neighbouring probes, so only those are looked at.
+    probe = _FLAT_RUN // 2
+    for row in range(height):
+        line = image[row]
+        end = 0
+        for column in range(0, width - probe, probe):
+            value = line[column]
+            if value == line[column + probe] and column >= end:
+                start, end = _run_around(line, column)
+                if end - start >= _FLAT_RUN and not low <= value <= high:
+                    dead.append((row, row + 1, start, end))
+    ends = np.zeros(width, np.int64)
+    for row in range(0, height - probe, probe):
+        for column in range(width):
+            value = image[row, column]
+            if value == image[row + probe, column] and row >= ends[column]:
+                start, ends[column] = _run_around(image[:, column], row)
+                if ends[column] - start >= _FLAT_RUN and not low <= value <= high:
+                    dead.append((start, ends[column], column, column + 1))
+    for top, bottom, left, right in dead:
+        for row in range(top, bottom):
+            for column in range(left, right):
+                image[row, column] = np.nan
+    flat = image.ravel()
+    for index in range(flat.size):
+        flat[index] += flat[index] * np.float32(0)  # inf * 0 is NaN
+
+
+@numba.njit(cache=True, nogil=True)
+def _run_around(line: np.ndarray, index: int) -> tuple[int, int]:
+    start, end = index, index + 1
+    while start > 0 and line[start - 1] == line[index]:
+        start -= 1
+    while end < len(line) and line[end] == line[index]:
+        end += 1
+    return start, end
+
+
+def _subtract_interpolated(image: np.ndarray, levels: np.ndarray, scale: float) -> None:
+    (above, below, down), (left, right, across) = map(
+        _between_blocks, image.shape, levels.shape
+    )
+    lines = np.ascontiguousarray(
+        levels[:, left] + across * (levels[:, right] - levels[:, left])
+    )
+    _subtract_rows(image, lines, above, below, down, np.float32(scale))
+
+
+def _between_blocks(length: int, n_blocks: int) -> tuple[np.ndarray, ...]:
+    """For each pixel, the block centres before and after it and its place between."""
+    position = np.clip((np.arange(length) + 1) / _BLOCK - 0.5, 0, n_blocks - 1)
+    before = position.astype(np.int64)
+    after = np.minimum(before + 1, n_blocks - 1)
+    return before, after, (position - before).astype(np.float32)
+
+
+@numba.njit(cache=True, nogil=True)
+def _subtract_rows(
+    image: np.ndarray,
+    lines: np.ndarray,
+    above: np.ndarray,
+    below: np.ndarray,
+    down: np.ndarray,
+    scale: np.float32,
+) -> None:
+    for row in range(image.shape[0]):
+        pixels, upper, lower = image[row], lines[above[row]], lines[below[row]]
+        weight = down[row]
+        for column in range(len(pixels)):
+            level = upper[column] + weight * (lower[column] - upper[column])
+            value = (pixels[column] - level) * scale
+            pixels[column] = value if value == value else np.float32(0)

@@ -1,0 +1,61 @@
+"""The rigid motion between two images."""
+
+import numpy as np
+import scipy.fft
+
+from tfmuq.piv._correlation import SUBPIXEL_FITS, correlate, locate_peaks
+from tfmuq.piv._windows import WindowGrid
+
+_SEARCH_PIXELS = 512**2  # larger images are binned down to about this
+
+
+def find_shift(reference: np.ndarray, deformed: np.ndarray) -> np.ndarray:
+    """Return the whole-pixel shift (x, y) that best aligns two bead images.
+
+    Both have shape (ny, nx) and no background.
+    """
+    factor = max(1, round(np.sqrt(reference.size / _SEARCH_PIXELS)))
+    factor = min(factor, max(1, min(reference.shape) // 32))
+    plane = correlate(_binned(reference, factor), _binned(deformed, factor))
+    shift = locate_peaks(plane[None], SUBPIXEL_FITS["polynomial"])[:, 0]
+    if np.isnan(shift).any():
+        size = np.array(plane.shape)
+        peak = np.unravel_index(plane.argmax(), plane.shape)
+        shift = ((peak + size // 2) % size - size // 2)[::-1]
+    return np.rint(factor * shift).astype(np.int64)
+
+
+def _binned(image: np.ndarray, factor: int) -> np.ndarray:
+    rows, columns = (length // factor for length in image.shape)
+    strips = image[: rows * factor].reshape(rows, factor, -1).sum(axis=1)
+    binned = sum(strips[:, start::factor][:, :columns] for start in range(factor))
+    # The root keeps one bright speck of dust from outvoting the beads.
+    binned = np.sqrt(np.maximum(binned, 0))
+    padding = [(0, scipy.fft.next_fast_len(n, real=True) - n) for n in binned.shape]
+    return np.pad(binned - binned.mean(), padding)
+
+
+def fit_rigid_motion(
+    shifts: np.ndarray, valid: np.ndarray, grid: WindowGrid
+) -> tuple[np.ndarray, float]:
+    """Fit a shift (x, y) in px and a turn in rad about the grid's centre.
+
+    Medians are used throughout, so that the cell's own pull has little say.
+    `shifts` has shape (2, ny, nx) and `valid` (ny, nx).
+    """
+    x, y = np.meshgrid(grid.x - grid.x.mean(), grid.y - grid.y.mean())
+    swirl = np.array([-y[valid], x[valid]])
+    measured = shifts[:, valid]
+    lever = (swirl**2).sum(axis=0)
+    off_centre = lever > 0
+    turn = 0.0
+    for _ in range(5):
+        drift = np.median(measured - turn * swirl, axis=1)
+        moment = (swirl * (measured - drift[:, None])).sum(axis=0)
+        turn = np.quantile(
+            moment[off_centre] / lever[off_centre],
+            0.5,
+            weights=np.sqrt(lever[off_centre]),
+            method="inverted_cdf",
+        )
+    return drift, float(turn)

@@ -1,0 +1,135 @@
+"""PIV-UQ as published: window correlation, a pixel bootstrap, and DBSCAN validation."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from tfmuq.errors import TfmWarning, require_choice, require_count, require_positive
+from tfmuq.piv._bootstrap import draw_masks, fast_bootstrap, literal_bootstrap
+from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs, correlate, locate_peaks
+from tfmuq.piv._drift import fit_rigid_motion
+from tfmuq.piv._images import BeadImage
+from tfmuq.piv._neighbours import fill_by_median, is_stray, require_match
+from tfmuq.piv._passes import predict_offsets
+from tfmuq.piv._replicates import (
+    direction_std,
+    is_one_cluster,
+    replicate_std,
+    std_variation,
+)
+from tfmuq.piv._vectors import Vectors
+from tfmuq.piv._windows import WindowGrid
+
+_BAD_WINDOW_FACTOR = 5
+_PILOT_REPLICATES = 16
+_MAX_REPLICATES = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperPiv:
+    """The options of `measure_displacement` that belong to the paper's method."""
+
+    window: int = 64
+    spacing: int | None = None
+    passes: int = 1
+    subpixel: str = "gaussian"
+    background: str = "subtract"
+    n_bootstrap: int = 50
+    target_variation: float | None = None
+    resample: str = "deformed"
+
+    def __post_init__(self) -> None:
+        require_count("window (px)", self.window, 8)
+        if self.spacing is not None:
+            require_count("spacing (px)", self.spacing, 1)
+        require_count("passes", self.passes, 1, 8)
+        require_choice("subpixel", self.subpixel, SUBPIXEL_FITS)
+        require_choice("background", self.background, ("subtract", "raw"))
+        require_count("n_bootstrap", self.n_bootstrap, 5, _MAX_REPLICATES)
+        if self.target_variation is not None:
+            require_positive("target_variation", self.target_variation)
+        require_choice("resample", self.resample, ("deformed", "both"))
+
+    def grid(self, image_shape: tuple[int, ...]) -> WindowGrid:
+        spacing = self.spacing or self.window // 2
+        return WindowGrid.covering(image_shape, self.window, spacing)
+
+    def measure(
+        self,
+        reference: BeadImage,
+        deformed: BeadImage,
+        grid: WindowGrid,
+        shift: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Vectors:
+        """Measure one frame, whose beads have moved by about `shift` px as a whole."""
+        raw = self.background == "raw"
+        first, second = (one.raw if raw else one.beads for one in (reference, deformed))
+        offset = predict_offsets(first, second, grid, shift, self.passes - 1)
+        pairs = WindowPairs(first, second, grid, offset)
+
+        target = self.target_variation or 0
+        wanted = (
+            min(_PILOT_REPLICATES, self.n_bootstrap) if target else self.n_bootstrap
+        )
+        replicates = np.empty((0, 2, *grid.shape))
+        while len(replicates) < wanted:
+            shifts, more = self._bootstrap(pairs, wanted - len(replicates), rng)
+            replicates = np.concatenate([replicates, more])
+            shifts[:, ~is_one_cluster(replicates, grid.spacing / 5)] = np.nan
+            require_match(shifts, grid)
+            # With one or two beads, every replicate can agree on a false match.
+            shifts[:, is_stray(shifts, grid.size / 8)] = np.nan
+            valid = np.isfinite(shifts[0])
+            variation = std_variation(replicates[..., valid], self.n_bootstrap)
+            too_few = np.count_nonzero(~(variation <= target))
+            wanted = min(too_few + 1, self.n_bootstrap)
+        variation = variation[: len(replicates)]
+        if 0 < target < variation[-1]:
+            warnings.warn(
+                f"σ still varies by {variation[-1]:.1%} after {len(replicates)} "
+                f"replicates; raise n_bootstrap to reach {target:.1%}",
+                TfmWarning,
+                stacklevel=2,
+            )
+
+        drift, turn = fit_rigid_motion(shifts, valid, grid)
+        std = replicate_std(replicates)
+        std[:, ~valid] = _BAD_WINDOW_FACTOR * std[:, valid].max(axis=1, keepdims=True)
+        angle_std = direction_std(replicates - drift[:, None, None])
+        return Vectors(
+            shifts=fill_by_median(shifts) - drift[:, None, None],
+            std=std,
+            valid=valid,
+            drift=drift,
+            rotation=turn,
+            extras={
+                "angle_std": np.where(valid, angle_std, np.nan),
+                "std_variation": variation,
+            },
+        )
+
+    def _bootstrap(
+        self, pairs: WindowPairs, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the shifts (2, ny, nx) and `count` replicates of them."""
+        fit = SUBPIXEL_FITS[self.subpixel]
+        # Windows hold different beads, so one set of masks serves them all.
+        draw = partial(draw_masks, count, self.window, rng)
+        masks = draw()
+        reference_masks = draw() if self.resample == "both" else None
+
+        def measure(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            planes = correlate(first, second)
+            if reference_masks is None:
+                replicates = fast_bootstrap(first, second, planes, masks, fit)
+            else:
+                replicates = literal_bootstrap(
+                    first, second, masks, fit, reference_masks
+                )
+            return np.concatenate([locate_peaks(planes, fit)[None], replicates])
+
+        measured = pairs.map(measure)
+        return measured[0], measured[1:]
