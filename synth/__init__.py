@@ -1,1 +1,25 @@
 """Bead images with known truth."""
+
+from synth._beads import Beads
+from synth._catalogue import SCENES, scene
+from synth._compose import FAULTS, Series, from_displacement, from_traction
+from synth._fields import GridField, Spots
+from synth._gel import deform_gel
+from synth._microscope import Camera, Optics
+from synth._scene import Scene
+
+__all__ = [
+    "FAULTS",
+    "SCENES",
+    "Beads",
+    "Camera",
+    "GridField",
+    "Optics",
+    "Scene",
+    "Series",
+    "Spots",
+    "deform_gel",
+    "from_displacement",
+    "from_traction",
+    "scene",
+]
