@@ -175,6 +175,13 @@ class Traction(Result):
         Joint posterior draws, in Pa.
     converged : ndarray of bool, shape (n_frames,)
         Whether the computation met its convergence targets.
+    alpha, beta : ndarray, shape (n_frames, n_chains, n_steps)
+        Chains of the prior's precision (Pa⁻²) and the global error's (µm⁻²), after
+        warm-up. A frame that needed fewer steps than the others ends in NaN.
+    alpha_rhat, beta_rhat, traction_rhat : ndarray, shape (n_frames,)
+        Split R-hat of log α, log β and the worst traction component.
+    alpha_ess, beta_ess, traction_ess : ndarray, shape (n_frames,)
+        Effective sample size of the same.
     """
 
     tx: np.ndarray = variable(MAP, "Pa", "posterior mean traction along x")
@@ -187,6 +194,30 @@ class Traction(Result):
     tx_draws: np.ndarray = variable(("frame", "draw", "y", "x"), "Pa", "draws of tx")
     ty_draws: np.ndarray = variable(("frame", "draw", "y", "x"), "Pa", "draws of ty")
     converged: np.ndarray = variable(FRAME, "1", "convergence targets were met")
+    alpha: np.ndarray | None = variable(
+        ("frame", "chain", "step"), "Pa-2", "precision of the prior", optional=True
+    )
+    beta: np.ndarray | None = variable(
+        ("frame", "chain", "step"), "um-2", "precision of global error", optional=True
+    )
+    alpha_rhat: np.ndarray | None = variable(
+        FRAME, "1", "split R-hat of log alpha", optional=True
+    )
+    beta_rhat: np.ndarray | None = variable(
+        FRAME, "1", "split R-hat of log beta", optional=True
+    )
+    traction_rhat: np.ndarray | None = variable(
+        FRAME, "1", "largest split R-hat of traction", optional=True
+    )
+    alpha_ess: np.ndarray | None = variable(
+        FRAME, "1", "effective sample size of log alpha", optional=True
+    )
+    beta_ess: np.ndarray | None = variable(
+        FRAME, "1", "effective sample size of log beta", optional=True
+    )
+    traction_ess: np.ndarray | None = variable(
+        FRAME, "1", "smallest effective sample size of traction", optional=True
+    )
 
     @property
     def magnitude(self) -> np.ndarray:

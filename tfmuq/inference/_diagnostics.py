@@ -1,0 +1,111 @@
+"""Split R-hat and effective sample size (ESS) of Markov chains.
+
+Both follow Vehtari et al., Bayesian Analysis 16(2), 2021, without rank normalisation.
+Chains have shape (n_chains, n_steps, ...), and results the trailing shape.
+"""
+
+import numpy as np
+import scipy.fft
+
+RHAT_LIMIT = 1.01
+ESS_TARGET = 400
+_CHUNK = 512  # quantities whose autocovariances are held at once
+
+
+def _halves(chains: np.ndarray) -> np.ndarray:
+    half = chains.shape[1] // 2
+    return np.concatenate([chains[:, :half], chains[:, -half:]])
+
+
+def _rhat(means: np.ndarray, within: np.ndarray, length: int) -> np.ndarray:
+    return np.sqrt((length - 1) / length + means.var(axis=0, ddof=1) / within)
+
+
+def split_rhat(chains: np.ndarray) -> np.ndarray:
+    halves = _halves(chains)
+    within = halves.var(axis=1, ddof=1).mean(axis=0)
+    return _rhat(halves.mean(axis=1), within, halves.shape[1])
+
+
+def effective_size(chains: np.ndarray) -> np.ndarray:
+    """ESS of the mean, from split chains and Geyer's initial monotone sequence."""
+    halves = _halves(chains)
+    n_halves, length = halves.shape[:2]
+    means = halves.mean(axis=1, keepdims=True)
+    padded = scipy.fft.next_fast_len(2 * length, real=True)
+    modes = scipy.fft.rfft(halves - means, padded, axis=1)
+    power = (modes.real**2 + modes.imag**2).mean(axis=0)
+    covariance = scipy.fft.irfft(power, padded, axis=0)[:length] / length
+    within = covariance[0] * length / (length - 1)
+    pooled = covariance[0] + means[:, 0].var(axis=0, ddof=1)
+    correlation = 1 - (within - covariance) / pooled
+    correlation[0] = 1
+
+    n_pairs = max((length - 1) // 2, 1)
+    even = correlation[: 2 * n_pairs : 2]
+    pairs = even + correlation[1 : 2 * n_pairs : 2]
+    counted = np.logical_and.accumulate(pairs > 0)
+    counted[-1] = False
+    next_even = np.take_along_axis(even, counted.sum(axis=0, keepdims=True), 0)[0]
+    monotone = np.minimum.accumulate(pairs) * counted
+    time = 2 * monotone.sum(axis=0) - 1 + np.maximum(next_even, 0)
+    total = n_halves * length
+    return total / np.maximum(time, 1 / np.log10(total))
+
+
+class ChainMonitor:
+    """Diagnostics for very many quantities, in memory that does not grow with steps.
+
+    It stores sums over blocks of steps, and doubles the block whenever its room is
+    full. R-hat is exact. ESS is that of the block means, times the number of
+    independent draws that a block mean is worth. Pass draws near zero mean: the
+    sums are in single precision.
+    """
+
+    def __init__(self, n_chains: int, n_quantities: int, room: int = 1024) -> None:
+        n_blocks = 2 * max(room // (2 * n_chains), 8)
+        self._sums = np.zeros((n_blocks, n_chains, n_quantities), np.float32)
+        self._squares = np.zeros(n_quantities)
+        self._block = 1
+        self._steps = 0
+
+    def add(self, draws: np.ndarray) -> None:
+        """Take in one step of every chain, shape (n_chains, ...)."""
+        if self._steps == self._block * len(self._sums):
+            half = len(self._sums) // 2
+            for index in range(half):  # in place: the whole array can be large
+                self._sums[index] = self._sums[2 * index] + self._sums[2 * index + 1]
+            self._sums[half:] = 0
+            self._block *= 2
+        flat = draws.reshape(len(draws), -1)
+        self._sums[self._steps // self._block] += flat
+        self._squares += np.einsum("cq,cq->q", flat, flat)
+        self._steps += 1
+
+    @property
+    def period(self) -> int:
+        """Diagnostics need a number of steps that is a multiple of this."""
+        return 2 * self._block
+
+    def split_rhat(self) -> np.ndarray:
+        length = self._steps // 2
+        halves = [half.sum(axis=0) for half in np.split(self._filled(), 2)]
+        means = np.concatenate(halves, dtype=float) / length
+        scatter = self._squares - length * np.square(means).sum(axis=0)
+        return _rhat(means, scatter / (len(means) * (length - 1)), length)
+
+    def effective_size(self) -> np.ndarray:
+        sums = self._filled()
+        total = self._steps * sums.shape[1]
+        sizes = np.empty_like(self._squares)
+        for start in range(0, len(sizes), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            means = sums[..., part].swapaxes(0, 1) / self._block
+            variance = self._squares[part] / total - means.mean(axis=(0, 1)) ** 2
+            sizes[part] = effective_size(means) * variance / means.var(axis=(0, 1))
+        return sizes
+
+    def _filled(self) -> np.ndarray:
+        if self._steps % self.period:
+            raise ValueError(f"the steps must be a multiple of {self.period}")
+        return self._sums[: self._steps // self._block]

@@ -1,0 +1,123 @@
+"""What every inversion does around its numerics: the operator, frames and settings."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tfmuq._runtime import serial_blas
+from tfmuq.elasticity import Compliance, Operator, Substrate
+from tfmuq.errors import InputError
+from tfmuq.results import Displacement, Result, Setting
+
+_Result = TypeVar("_Result", bound=Result)
+_SMALLEST_SIDE = 3
+
+
+def operator_on_grid(
+    substrate: Substrate | Operator, displacement: Displacement
+) -> Operator:
+    """Return the response on the displacement's grid, after checking both."""
+    if not isinstance(displacement, Displacement):
+        raise InputError(
+            "displacement must be a Displacement, as measure_displacement returns; "
+            f"got {type(displacement).__name__}"
+        )
+    shape = len(displacement.y), len(displacement.x)
+    if min(shape) < _SMALLEST_SIDE:
+        raise InputError(
+            f"the grid has {shape[0]}×{shape[1]} windows, and needs at least "
+            f"{_SMALLEST_SIDE} each way; use a smaller window or spacing"
+        )
+    for steps in (np.diff(displacement.x), np.diff(displacement.y)):
+        if not (steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-2, atol=0)):
+            raise InputError("x and y must increase in even steps; resample the grid")
+    if isinstance(substrate, Substrate):
+        return Compliance.on_grid(substrate, shape, displacement.spacing)
+    if not isinstance(substrate, Operator):
+        raise InputError(
+            "substrate must be a Substrate, or an operator with forward and adjoint; "
+            f"got {type(substrate).__name__}"
+        )
+    _check_operator(substrate, shape)
+    return substrate
+
+
+def _check_operator(operator: Operator, shape: tuple[int, int]) -> None:
+    t, u = np.random.default_rng(0).normal(size=(2, 1, 2, *shape))
+    advice = f"the operator must map arrays of shape (n, 2, {shape[0]}, {shape[1]})"
+    try:
+        forward, back = operator.forward(t), operator.adjoint(u)
+    except ValueError as error:
+        raise InputError(f"{advice}, but it raised: {error}") from error
+    if not forward.shape == back.shape == t.shape:
+        raise InputError(f"{advice} to the same shape, but it gave {forward.shape}")
+    if not abs(np.vdot(forward, u) - np.vdot(t, back)) < 1e-4 * np.linalg.norm(forward):
+        raise InputError(
+            "the operator's forward must be finite and not zero, and its adjoint must "
+            "be the transpose of its forward"
+        )
+
+
+def merged_settings(
+    displacement: Displacement, substrate: Substrate | Operator, **own: Setting
+) -> dict[str, Setting]:
+    """Join the displacement's settings, the gel's and `own`; a clash keeps both."""
+    if isinstance(substrate, Substrate):
+        own |= {name: float(value) for name, value in asdict(substrate).items()}
+    else:
+        own["operator"] = type(substrate).__name__
+    return {
+        f"displacement_{name}" if name in own or name == "seed" else name: value
+        for name, value in displacement.settings.items()
+    } | own
+
+
+def invert_frames(
+    displacement: Displacement,
+    invert: Callable[[int], Mapping[str, Any]],
+    result_type: type[_Result],
+    settings: Mapping[str, Setting],
+) -> _Result:
+    """Collect `invert(frame)`, the fields of one frame, into a result.
+
+    A frame that had failed, or that raises `InputError`, is marked failed and the rest
+    go on. The error is raised only if no frame could be inverted.
+    """
+    shared: dict[str, Any] = {
+        "x": displacement.x,
+        "y": displacement.y,
+        "failure": np.array([""]),
+        "settings": settings,
+    }
+    reasons = [str(reason) for reason in displacement.failure]
+    done: dict[int, _Result] = {}
+    refusals = []
+    for frame in [index for index, reason in enumerate(reasons) if not reason]:
+        try:
+            with serial_blas():
+                done[frame] = result_type(**shared, **invert(frame))
+        except InputError as error:
+            reasons[frame] = str(error)
+            refusals.append(error)
+    if refusals and not done:
+        raise refusals[0]
+    template = next(iter(done.values()), None) or _placeholder(result_type, shared)
+    return result_type.concatenate(
+        [done.get(i) or template.as_failed(reason) for i, reason in enumerate(reasons)]
+    )
+
+
+def _placeholder(result_type: type[_Result], shared: dict[str, Any]) -> _Result:
+    """A frame with only the required fields, for when none could be inverted."""
+    sizes = {"x": len(shared["x"]), "y": len(shared["y"])}
+    blank: dict[str, Any] = {
+        item.name: np.zeros(
+            [sizes.get(dim, 1) for dim in item.metadata["dims"]],
+            bool if item.name == "converged" else float,
+        )
+        for item in fields(result_type)
+        if item.name not in shared and item.default is not None
+    }
+    return result_type(**shared, **blank)

@@ -1,0 +1,176 @@
+"""The paper's posterior, by Markov chains that run until they have converged."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from tfmuq._runtime import thread_map
+from tfmuq.elasticity import Operator
+from tfmuq.inference._diagnostics import (
+    ESS_TARGET,
+    RHAT_LIMIT,
+    ChainMonitor,
+    effective_size,
+    split_rhat,
+)
+from tfmuq.inference._measurement import Measurement
+from tfmuq.inference._model import Fit, Model, log_density
+from tfmuq.inference._priors import Prior
+from tfmuq.inference._proposal import Proposal
+from tfmuq.inference._summary import DrawSummary
+from tfmuq.inference._system import System, per_field
+
+PRIORS = ("laplacian", "identity", "heteroskedastic")
+ROUND = 8  # steps between looks at the diagnostics; the first round is discarded
+_TUNING_STAGE, _CHAIN_STAGE = 20, 21
+_OVERDISPERSION = 1.5
+_TYPICAL_DRAWS = 1600
+_GROUP_VALUES = 40_000  # chains advance together in arrays of about this size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The arguments of `infer_traction` that shape the paper's model and sampler."""
+
+    prior: str
+    force_balance: bool
+    beta: bool
+    n_chains: int
+    max_steps: int
+    n_draws: int
+
+
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """The state of some chains: θ = (log α, log β), shape (n, 2), and its fit."""
+
+    theta: np.ndarray
+    fit: Fit
+    streams: Sequence[np.random.Generator]
+
+
+def step(model: Model, proposal: Proposal, chains: Chains) -> tuple[Chains, np.ndarray]:
+    """Draw t and z given θ, then update θ given z. Return the new state and t."""
+    offset, moments = model.fluctuate(chains.theta, chains.streams)
+    noise = np.array([stream.standard_normal(4) for stream in chains.streams])
+    theta, log_odds = proposal.propose(chains.theta, moments, noise[:, :3])
+    fit = model.fit(theta)
+    log_odds += log_density(theta, fit.misfit, moments)
+    log_odds -= log_density(chains.theta, chains.fit.misfit, moments)
+    accept = log_ndtr(noise[:, 3]) < log_odds
+    fit = Fit(
+        np.where(per_field(accept), fit.mean, chains.fit.mean),
+        np.where(accept, fit.misfit, chains.fit.misfit),
+    )
+    theta = np.where(accept[:, None], theta, chains.theta)
+    return Chains(theta, fit, chains.streams), chains.fit.mean + offset
+
+
+def sample_frame(
+    data: Measurement,
+    operator: Operator,
+    options: Options,
+    seed: int,
+    frame: int,
+    report: Callable[[int, int], None],
+) -> dict[str, Any]:
+    """Return the per-frame fields of a `Traction`, with a frame axis of length 1."""
+    model = Model(System(operator, _prior(data, options)), data, beta=options.beta)
+    expected = min(_TYPICAL_DRAWS // options.n_chains, options.max_steps)
+    report(0, expected)
+    proposal = Proposal.tuned(
+        model, np.random.default_rng([seed, _TUNING_STAGE, frame])
+    )
+    streams = [
+        np.random.default_rng([seed, _CHAIN_STAGE, frame, chain])
+        for chain in range(options.n_chains)
+    ]
+    size = max(_GROUP_VALUES // data.u.size, 2)
+    groups = [
+        _start(model, proposal, streams[first : first + size])
+        for first in range(0, len(streams), size)
+    ]
+    advance = partial(_advance, model, proposal)
+    groups = [group for group, _, _ in thread_map(advance, groups)]
+
+    centre = model.fit(proposal.centre[None]).mean[0]
+    summary = DrawSummary(centre, options.n_draws)
+    monitor = ChainMonitor(options.n_chains, centre.size)
+    history: list[np.ndarray] = []
+    while True:
+        moved, thetas, draws = zip(*thread_map(advance, groups), strict=True)
+        groups = list(moved)
+        for index in range(ROUND):
+            history.append(np.concatenate([group[index] for group in thetas]))
+            batch = np.concatenate([group[index] for group in draws])
+            summary.add(batch)
+            monitor.add(batch - centre)
+        steps, period = len(history), max(monitor.period, ROUND)
+        report(steps, max(expected, min(steps + period, options.max_steps)))
+        if steps % period:
+            continue
+        last = steps + 2 * period > options.max_steps
+        if last or summary.count >= max(options.n_draws, ESS_TARGET):
+            traces = dict(zip(("alpha", "beta"), np.transpose(history), strict=True))
+            if not options.beta:
+                del traces["beta"]
+            found = _diagnose(traces, monitor, final=last)
+            if last or found["converged"]:
+                break
+
+    report(steps, steps)
+    found |= {name: np.exp(trace) for name, trace in traces.items()}
+    return summary.fields() | {name: np.array([found[name]]) for name in found}
+
+
+def _prior(data: Measurement, options: Options) -> Prior:
+    scale = None
+    if options.prior == "heteroskedastic":
+        std = data.positive_std("the heteroskedastic prior")
+        # Relative to a typical window, so that α keeps its unit.
+        scale = np.median(std[data.observed]) / std
+    return Prior(
+        data.u.shape[1:],
+        smooth=options.prior != "identity",
+        scale=scale,
+        force_balance=options.force_balance,
+    )
+
+
+def _start(
+    model: Model, proposal: Proposal, streams: Sequence[np.random.Generator]
+) -> Chains:
+    noise = np.array([stream.standard_normal(2) for stream in streams])
+    theta = proposal.centre + _OVERDISPERSION * proposal.spread * noise
+    table = proposal.table
+    theta = np.clip(theta, table.centres[0], table.centres[-1])
+    return Chains(theta, model.fit(theta), streams)
+
+
+def _advance(
+    model: Model, proposal: Proposal, chains: Chains
+) -> tuple[Chains, list[np.ndarray], list[np.ndarray]]:
+    thetas, draws = [], []
+    for _ in range(ROUND):
+        thetas.append(chains.theta)
+        chains, draw = step(model, proposal, chains)
+        draws.append(draw)
+    return chains, thetas, draws
+
+
+def _diagnose(
+    traces: dict[str, np.ndarray], monitor: ChainMonitor, *, final: bool
+) -> dict[str, Any]:
+    rhat = {f"{name}_rhat": split_rhat(trace) for name, trace in traces.items()}
+    rhat["traction_rhat"] = monitor.split_rhat().max()
+    mixed = all(value < RHAT_LIMIT for value in rhat.values())
+    if not (mixed or final):  # the tractions' ESS is costly, and would change nothing
+        return {"converged": False}
+    ess = {f"{name}_ess": effective_size(trace) for name, trace in traces.items()}
+    ess["traction_ess"] = monitor.effective_size().min()
+    enough = all(value >= ESS_TARGET for value in ess.values())
+    return rhat | ess | {"converged": mixed and enough}
