@@ -96,11 +96,12 @@ def measure_displacement(
         as_frames(deformed, "deformed"),
     )
     if references.shape[1:] != frames.shape[1:]:
+        first, second = (
+            f"{one.shape[2]}×{one.shape[1]}" for one in (references, frames)
+        )
         raise InputError(
-            "the images differ in size: the reference is {2}×{1} px".format(
-                *references.shape
-            )
-            + " and the deformed image {2}×{1} px".format(*frames.shape)
+            f"the images differ in size: the reference is {first} px and the deformed "
+            f"image {second} px"
         )
     grid = piv.grid(frames.shape[1:])
     settings = _given(asdict(piv)) | {

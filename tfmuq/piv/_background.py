@@ -13,8 +13,9 @@ _FLAT_RUN = 16  # px; noise never repeats one extreme value this often in a line
 def subtract_background(image: np.ndarray) -> tuple[np.ndarray, float]:
     """Return a float32 copy of `image` (ny, nx) whose background is zero.
 
-    The copy is scaled to order one, and the factor is returned with it. Pixels that hold no information (NaN, black borders, saturated patches) become
-    background too. Left in, their edges would correlate as if nothing had moved.
+    The copy is scaled to order one, and the factor is returned with it. Pixels that
+    hold no information (NaN, black borders, saturated patches) become background too:
+    left in, their edges would correlate as if nothing had moved.
     """
     beads = np.array(image, np.float32, order="C")
     low, high = _live_range(beads)

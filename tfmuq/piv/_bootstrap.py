@@ -216,10 +216,10 @@ def _climb(
     values: np.ndarray,
     corners: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find each replicate's peak and 3×3 stencil, computing lags that `values` lacks."""
+    """Find each replicate's peak and stencil, computing lags that `values` lacks."""
     count, size, _ = reference.shape
     peaks = np.zeros((count, len(masks)), np.int64)
-    stencils = np.zeros((count, len(masks), 3, 3))
+    stencils = np.zeros((count, len(masks), 3, 3), np.float32)
     doubled = np.empty((size, 2 * size), np.float32)
     row_of = np.full(size * size, -1)
     # Replicates tend to need the same few extra lags, so their products are kept.

@@ -9,7 +9,7 @@ import numpy as np
 from tfmuq.errors import InputError
 
 # Windows are handled in batches of about this many pixels, which stay in the cache.
-_BATCH_PIXELS = 2**17
+_BATCH_PIXELS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
