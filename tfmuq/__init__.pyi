@@ -4,6 +4,11 @@ from .elasticity import Substrate as Substrate
 from .errors import InputError as InputError
 from .errors import TfmWarning as TfmWarning
 from .inference import infer_traction as infer_traction
+from .io import read_displacement as read_displacement
+from .io import read_image as read_image
+from .io import read_traction as read_traction
+from .io import to_dataset as to_dataset
+from .io import write_result as write_result
 from .piv import measure_displacement as measure_displacement
 from .results import Displacement as Displacement
 from .results import Traction as Traction

@@ -1,0 +1,3 @@
+from tfmuq.cli import main
+
+main()

@@ -1,0 +1,78 @@
+"""Progress, warnings and errors, all on stderr."""
+
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+from rich import progress
+from rich.console import Console
+from rich.text import Text
+
+from tfmuq.errors import InputError, TfmWarning
+
+
+class Reporter:
+    """Shows a command's progress bars and warnings while it works."""
+
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, soft_wrap=True)
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_interactive,
+        )
+        self._stages: dict[str, progress.TaskID] = {}
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        if stage not in self._stages:
+            self._stages[stage] = self._bars.add_task(stage)
+            self._bars.start()
+        self._bars.update(self._stages[stage], completed=done, total=total)
+
+    def close(self) -> None:
+        if self._bars.live.is_started:
+            self._bars.stop()
+
+    def warn(self, message: object, *_where: Any) -> None:
+        self._say("Warning: ", "bold yellow", message)
+
+    def error(self, message: object) -> None:
+        self.close()
+        self._say("Error: ", "bold red", message)
+
+    def _say(self, label: str, style: str, message: object) -> None:
+        # A Text is never parsed as markup, so file names are shown as they are.
+        self._console.print(Text.assemble((label, style), str(message)))
+
+
+@contextmanager
+def reporting() -> Iterator[Reporter]:
+    """Run a command so that whatever a user can mend ends in one plain message."""
+    reporter = Reporter()
+    # A scheduler's request to stop unwinds as Ctrl-C does, and leaves no drafts.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", TfmWarning)
+            warnings.showwarning = reporter.warn  # type: ignore[assignment]
+            yield reporter
+    except (InputError, OSError) as error:
+        reporter.error(error)
+        raise typer.Exit(1) from None
+    except MemoryError:
+        reporter.error("out of memory; use a larger --spacing, or fewer frames")
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        reporter.error("interrupted")
+        raise typer.Exit(130) from None
+    finally:
+        reporter.close()
+        signal.signal(signal.SIGTERM, previous)
