@@ -4,6 +4,7 @@ from synth._beads import Beads
 from synth._catalogue import SCENES, scene
 from synth._compose import FAULTS, Series, from_displacement, from_traction
 from synth._fields import GridField, Spots
+from synth._files import save, truth_dataset
 from synth._gel import deform_gel
 from synth._microscope import Camera, Optics
 from synth._scene import Scene
@@ -21,5 +22,7 @@ __all__ = [
     "deform_gel",
     "from_displacement",
     "from_traction",
+    "save",
     "scene",
+    "truth_dataset",
 ]

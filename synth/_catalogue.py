@@ -14,6 +14,7 @@ from synth._compose import IMAGING_OPTIONS, shoot, view_of
 from synth._fields import View
 from synth._scene import Scene, Truth
 from tfmuq._runtime import Seed, resolve_seed
+from tfmuq.elasticity import Substrate
 from tfmuq.errors import InputError, require_choice
 
 
@@ -88,6 +89,14 @@ def scene(
     pixel_size = recipe.pixel_size if pixel_size is None else pixel_size
     truth = _cached_truth(name, view_of(size, pixel_size, options), **own)
     return shoot(truth, seed, recipe.imaging, options)
+
+
+def default_substrate(name: str) -> Substrate:
+    require_choice("the scene", name, SCENES)
+    options = inspect.signature(_RECIPES[name].truth).parameters
+    if "substrate" not in options:
+        raise InputError(f"the scene {name} has no substrate; drop the gel's options")
+    return options["substrate"].default
 
 
 def _hashable(value: Any) -> Any:

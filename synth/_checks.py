@@ -6,6 +6,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfmuq.elasticity import Substrate
 from tfmuq.errors import InputError, require_count
 
 Size = int | tuple[int, int]
@@ -19,6 +20,11 @@ def require_between(
         lower = f", at least {low:g}" if math.isfinite(low) else ""
         upper = f", at most {high:g}" if math.isfinite(high) else ""
         raise InputError(f"{name} must be a finite number{lower}{upper}; got {value!r}")
+
+
+def require_substrate(substrate: Substrate) -> None:
+    if not isinstance(substrate, Substrate):
+        raise InputError(f"substrate must be a tfmuq.Substrate, got {substrate!r}")
 
 
 def finite_array(

@@ -31,6 +31,7 @@ FAULTS = MappingProxyType(
         "vignetting": 0.35,
         "bleaching": 0.08,
         "focus_change": 0.4,
+        "ceiling": math.inf,
         "drift": (1.1, -0.7),
     }
 )
@@ -163,8 +164,6 @@ def surroundings(view: View) -> np.ndarray:
 def loaded_gel(
     traction: Field, view: View, substrate: Substrate, spacing: float
 ) -> Truth:
-    if not isinstance(substrate, Substrate):
-        raise InputError(f"substrate must be a tfmuq.Substrate, got {substrate!r}")
     field = deform_gel(traction, substrate, bounds=surroundings(view), spacing=spacing)
     return Truth(view=view, displacement=field, traction=traction, substrate=substrate)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,9 +20,9 @@ SPLINE_ORDER = 5
 def evaluate(field: Field, x: ArrayLike, y: ArrayLike) -> np.ndarray:
     """Return `field` at broadcastable positions, with shape (2, ...)."""
     x, y = np.broadcast_arrays(finite_array("x", x), finite_array("y", y))
-    components = field(x, y)
+    components: Any = field(x, y)
     try:
-        along_x, along_y = components  # type: ignore[misc]
+        along_x, along_y = components
         values = np.array([np.broadcast_to(c, x.shape) for c in (along_x, along_y)])
     except (TypeError, ValueError):
         raise InputError(
@@ -150,11 +150,13 @@ class Spots:
 
     def __call__(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         x, y = np.broadcast_arrays(x, y)
-        total = np.zeros((2, x.size))
+        total = np.zeros((2, *x.shape))
         for (x0, y0), sigma, peak in zip(
             self.centres, self.sigmas, self.peaks, strict=True
         ):
-            exponent = ((x - x0) ** 2 + (y - y0) ** 2).ravel() / (2 * sigma**2)
-            near = np.flatnonzero(exponent < 40)  # the rest is below rounding
-            total[:, near] += np.outer(peak, np.exp(-exponent[near]))
-        return total.reshape(2, *x.shape)
+            reach = 9 * sigma  # the rest is below rounding
+            near = (x > x0 - reach) & (x < x0 + reach)
+            near &= (y > y0 - reach) & (y < y0 + reach)
+            square = (x[near] - x0) ** 2 + (y[near] - y0) ** 2
+            total[:, near] += np.outer(peak, np.exp(-square / (2 * sigma**2)))
+        return total

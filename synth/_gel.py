@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline
 from scipy.special import j0, jv, roots_legendre
 
-from synth._checks import finite_array
+from synth._checks import finite_array, require_substrate
 from synth._fields import Field, GridField, evaluate
 from tfmuq.elasticity import Compliance, Substrate
 from tfmuq.errors import InputError, require_positive
@@ -34,6 +34,7 @@ def deform_gel(
     spacing : float
         Of the grid, in µm: at most half the sigma of the load's narrowest feature.
     """
+    require_substrate(substrate)
     require_positive("spacing (µm)", spacing)
     low, high = finite_array("bounds", bounds, (2, 2))
     if (high <= low).any():
@@ -42,8 +43,8 @@ def deform_gel(
     nx, ny = np.ceil((high - low) / spacing).astype(int) + 1
     x, y = low[0] + spacing * np.arange(nx), low[1] + spacing * np.arange(ny)
     padded = (
-        scipy.fft.next_fast_len(2 * ny, real=True),
-        scipy.fft.next_fast_len(2 * nx, real=True),
+        2 * scipy.fft.next_fast_len(ny, real=True),
+        2 * scipy.fft.next_fast_len(nx, real=True),
     )
     load = np.zeros((2, *padded))
     load[:, :ny, :nx] = evaluate(traction, x, y[:, None])
@@ -66,8 +67,12 @@ def _long_share(wavenumber: np.ndarray, split: float) -> np.ndarray:
 def _long_spectrum(
     substrate: Substrate, split: float, shape: tuple[int, int], spacing: float
 ) -> np.ndarray:
-    """Transform the long waves' response to a point force, cut off at half a period."""
-    y, x = (spacing * scipy.fft.fftfreq(n, 1 / n) for n in shape)
+    """Transform the long waves' response to a point force, cut off at half a period.
+
+    Both sides of `shape` are even. The result is laid out as `Compliance.spectrum`.
+    """
+    # The response is even or odd in x and in y, so one quadrant holds all of it.
+    y, x = (spacing * np.arange(n // 2 + 1) for n in shape)
     y = y[:, None]
     distance = np.hypot(x, y)
     radii = np.arange(0, distance.max() + 1 / split, 0.15 / split)
@@ -84,8 +89,8 @@ def _long_spectrum(
     isotropic, directed = CubicSpline(radii, profiles, axis=1)(distance)
     directed /= np.maximum(distance, spacing) ** 2
     stretch, coupling = directed * (x**2 - y**2), directed * 2 * x * y
-    xx, xy, yy = (
-        spacing**2 * scipy.fft.rfft2(response).real
-        for response in (isotropic + stretch, coupling, isotropic - stretch)
-    )
-    return np.array([[xx, xy], [xy, yy]])
+    xx, yy = (scipy.fft.dctn(isotropic + s, type=1) for s in (stretch, -stretch))
+    xy = -np.pad(scipy.fft.dstn(coupling[1:-1, 1:-1], type=1), 1)
+    upper = spacing**2 * np.array([[xx, xy], [xy, yy]])
+    parity = np.array([[1, -1], [-1, 1]])[..., None, None]
+    return np.concatenate([upper, parity * upper[..., -2:0:-1, :]], axis=-2)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from synth._beads import PEAK
 from synth._checks import discs, require_between
 from synth._fields import View
-from synth._render import draw_beads
+from synth._render import add_shot_noise, draw_beads
 from tfmuq.errors import require_count, require_positive
 
 _PATCH_BLUR = 6.0  # px, in the middle of a defocused patch
@@ -98,8 +98,9 @@ class Optics:
         if self.vignetting:
             # A lamp is never quite centred.
             (x, y), (width, height) = view.pixels, view.extent
-            falloff = (x / width - 0.42) ** 2 + (y / height - 0.55) ** 2
-            image *= 1 - self.vignetting * falloff / falloff.max()
+            across, down = (x / width - 0.42) ** 2, (y / height - 0.55) ** 2
+            loss = self.vignetting / (across.max() + down.max())
+            image *= np.subtract(1 - loss * across, loss * down, dtype=np.float32)
         return image
 
 
@@ -137,10 +138,9 @@ class Camera:
             require_between("bit_depth", self.bit_depth, 1, 16)
 
     def expose(self, light: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Turn float32 `light` into counts, overwriting it."""
+        """Turn C-ordered float32 `light` into counts, overwriting it."""
         if self.photons != math.inf:
-            per_unit = self.photons / PEAK
-            light[:] = rng.poisson(np.maximum(light, 0) * per_unit) / per_unit
+            add_shot_noise(light.ravel(), self.photons / PEAK, rng)
         if self.snr != math.inf:
             noise = rng.standard_normal(light.shape, np.float32)
             noise *= PEAK * 10 ** (-self.snr / 20)

@@ -11,6 +11,7 @@ from tfmuq.errors import InputError
 _TOLERANCE = 1e-4  # px
 _COARSE = 4  # px between the nodes of the first guess
 _MOST_STEPS = 200
+_MOST_WIDTHS = 2  # of the image, that a bead may move
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,8 +41,14 @@ class Motion:
         points = np.reshape(np.meshgrid(x, y), (2, -1))
         shift = evaluate(self.field, *points)
         moves = (self.move(points, shift, f) - points for f in range(len(self.drift)))
+        furthest = max(abs(move).max() for move in moves)
+        if furthest > _MOST_WIDTHS * self.view.extent.max():
+            raise InputError(
+                f"beads would move {furthest:.3g} µm, far out of the image; check that "
+                "lengths are in µm and stresses in Pa"
+            )
         # Doubled, because the field may go on growing beyond the edge.
-        return 2 * max(abs(move).max() for move in moves)
+        return 2 * furthest
 
     def warp(self, image: np.ndarray, frame: int) -> np.ndarray:
         """Resample a reference `image` as it would look in a frame."""

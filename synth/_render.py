@@ -1,4 +1,4 @@
-"""The compiled kernel that draws beads."""
+"""The compiled kernels: beads, and the photons that they send."""
 
 import math
 
@@ -7,6 +7,8 @@ import numpy as np
 
 REACH = 5.0
 """Sigmas from its centre at which a bead, now 4e-6 of its height, is cut off."""
+
+_MANY_PHOTONS = 30.0
 
 
 @numba.njit(cache=True, nogil=True)
@@ -36,3 +38,28 @@ def draw_beads(
             for i in range(right - left):
                 line[i] += height * profile[i]
     return image
+
+
+@numba.njit(cache=True, nogil=True)
+def add_shot_noise(light: np.ndarray, photons: float, rng: np.random.Generator) -> None:
+    """Make a flat `light` Poisson, in place, at `photons` for each of its units.
+
+    Small counts are exact. Large ones come from a skewed, rounded normal, which is
+    several times faster than `rng.poisson` and within 1e-3 of its distribution.
+    """
+    for i in range(len(light)):
+        mean = light[i] * photons
+        count = 0.0
+        if mean >= _MANY_PHOTONS:
+            z = rng.standard_normal()
+            # The skew and the rounding add 1/18 and 1/12 to the variance.
+            count = np.rint(mean + math.sqrt(mean - 5 / 36) * z + (z * z - 1) / 6)
+        elif mean > 0:
+            left = rng.random()
+            if left > 1 - mean:  # otherwise it is below exp(-mean) too
+                chance = math.exp(-mean)
+                while left > chance > 0:
+                    left -= chance
+                    count += 1
+                    chance *= mean / count
+        light[i] = count / photons

@@ -53,7 +53,7 @@ class Setup:
         def draw(exposure: int) -> np.ndarray:
             frame, sigma = exposure - 1, self.beads.bead_sigma
             if self.image is not None:
-                relaxed = self.image.astype(np.float32)
+                relaxed = self.image.astype(np.float32, order="C")
                 return motion.warp(relaxed, frame) if exposure else relaxed
             if exposure == 0:
                 return optics.draw(beads, points, sigma, view, exposure)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from synth._checks import finite_array, require_between
+from synth._checks import finite_array, require_between, require_substrate
 from synth._compose import loaded_gel, surroundings
 from synth._fields import GridField, Spots, View
 from synth._scene import Truth
@@ -50,6 +50,9 @@ def sinusoid(view: View, *, amplitude: float = 2.0, wavelength: float = 256.0) -
 
 
 def no_cell(view: View, *, substrate: Substrate = _PAPER_GEL) -> Truth:
+    """A gel with no load."""
+    require_substrate(substrate)
+
     def zero(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
         return 0.0, 0.0
 
@@ -123,7 +126,7 @@ def adhesions(
         sigmas,
         np.column_stack([pulls.real, pulls.imag]),
     )
-    truth = loaded_gel(spots, view, substrate, sigmas.min() / 2)
+    truth = loaded_gel(spots, view, substrate, sigmas.min() / 1.5)
     return replace(truth, mask=_hull(spots, view))
 
 

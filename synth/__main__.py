@@ -1,0 +1,3 @@
+from synth._cli import app
+
+app(prog_name="python -m synth")
