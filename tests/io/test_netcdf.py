@@ -93,3 +93,16 @@ def test_a_file_is_replaced_only_on_request(path):
     tfmuq.write_result(filled(Traction), path, overwrite=True)
     assert tfmuq.read_traction(path).n_frames == 2
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_running_out_of_space_is_an_error_that_keeps_the_earlier_file(path):
+    resource = pytest.importorskip("resource")
+    earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            tfmuq.write_result(filled(Traction), path, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_bytes() == earlier
+    assert list(path.parent.iterdir()) == [path]

@@ -29,13 +29,15 @@ class Reporter:
             redirect_stdout=False,
             disable=not self._console.is_interactive,
         )
-        self._stages: dict[str, progress.TaskID] = {}
+        self._bar = self._bars.add_task("")
+        self._stage = ""
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        if stage not in self._stages:
-            self._stages[stage] = self._bars.add_task(stage)
+        if stage != self._stage:  # one bar for all, as a series has a stage a frame
+            self._stage = stage
+            self._bars.reset(self._bar, description=stage, total=total)
             self._bars.start()
-        self._bars.update(self._stages[stage], completed=done, total=total)
+        self._bars.update(self._bar, completed=done, total=total)
 
     def close(self) -> None:
         if self._bars.live.is_started:

@@ -26,7 +26,8 @@ def write_result(result: Result, path: PathLike, *, overwrite: bool = False) -> 
     path.parent.mkdir(parents=True, exist_ok=True)
     with staging(path.parent) as scratch:
         draft = scratch / path.name
-        to_dataset(result).to_netcdf(draft, engine=_ENGINE)
+        # Through memory, because HDF5 crashes the process when a disk fills up.
+        draft.write_bytes(to_dataset(result).to_netcdf(engine=_ENGINE))
         flush_to_disk(draft)
         draft.replace(path)
 
