@@ -8,12 +8,13 @@ from openpiv.pyprocess import extended_search_area_piv
 import synth
 
 PAIR = {"size": 2048, "density": 80_000 / 2048**2}
+FAULTS = pytest.mark.parametrize("faults", [False, True], ids=["plain", "faults"])
 
 pytestmark = pytest.mark.benchmark(group="synth 2048")
 
 
 def measure(benchmark, work):
-    return benchmark.pedantic(work, rounds=5, warmup_rounds=1)
+    return benchmark.pedantic(work, rounds=3, warmup_rounds=1)
 
 
 def test_one_openpiv_pass(benchmark):
@@ -27,19 +28,21 @@ def test_one_openpiv_pass(benchmark):
     assert (ux.mean(), uy.mean()) == pytest.approx((2, 0.6), abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["uniform", "islands", "adhesions", "micropattern"])
-@pytest.mark.parametrize("faults", [False, True], ids=["plain", "faults"])
+@pytest.mark.parametrize("name", ["uniform", "adhesions"])
+@FAULTS
 def test_new_beads(benchmark, name, faults):
     scene = synth.scene(name, faults=faults, **PAIR)
     assert measure(benchmark, lambda: scene.resample(1)).deformed.std() > 100
 
 
 @pytest.mark.parametrize("name", ["islands", "adhesions", "monolayer", "micropattern"])
-def test_new_beads_and_truth(benchmark, name):
+@FAULTS
+def test_new_beads_and_truth(benchmark, name, faults):
     # Each round has its own pixel size, so that none finds the truth in the cache.
     sizes = itertools.count(synth.scene(name, size=16).pixel_size, 1e-9)
     scene = measure(
-        benchmark, lambda: synth.scene(name, pixel_size=next(sizes), **PAIR)
+        benchmark,
+        lambda: synth.scene(name, pixel_size=next(sizes), faults=faults, **PAIR),
     )
     assert scene.deformed.std() > 100
 

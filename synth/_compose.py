@@ -124,7 +124,7 @@ def from_traction(
     ----------
     traction : function of (x, y) in µm, or array of shape (2, rows, columns)
         In Pa. An array is stretched over the image and is zero outside it. A function
-        acts out to a quarter of the image, and at least 160 px, beyond each edge.
+        acts beyond each edge too, by a quarter of the image but 160 to 256 px.
     spacing : float
         Of the elastic solution's grid, in µm; 2 px by default. Keep it below half the
         sigma of the load's narrowest feature.
@@ -157,7 +157,8 @@ def view_of(size: Size | None, pixel_size: float, options: dict[str, Any]) -> Vi
 
 def surroundings(view: View) -> np.ndarray:
     """The bounds within which a load acts and its displacement is known, in µm."""
-    half = view.extent / 2 + np.maximum(view.extent / 4, 160 * view.pixel_size)
+    margin = np.clip(view.extent / 4, 160 * view.pixel_size, 256 * view.pixel_size)
+    half = view.extent / 2 + margin
     return np.array([view.centre - half, view.centre + half])
 
 

@@ -126,7 +126,7 @@ def adhesions(
         sigmas,
         np.column_stack([pulls.real, pulls.imag]),
     )
-    truth = loaded_gel(spots, view, substrate, sigmas.min() / 1.5)
+    truth = loaded_gel(spots, view, substrate, sigmas.min() / 1.8)
     return replace(truth, mask=_hull(spots, view))
 
 
