@@ -4,6 +4,8 @@ Both follow Vehtari et al., Bayesian Analysis 16(2), 2021, without rank normalis
 Chains have shape (n_chains, n_steps, ...), and results the trailing shape.
 """
 
+from itertools import count
+
 import numpy as np
 import scipy.fft
 
@@ -82,10 +84,15 @@ class ChainMonitor:
         self._squares += np.einsum("cq,cq->q", flat, flat)
         self._steps += 1
 
-    @property
-    def period(self) -> int:
-        """Diagnostics need a number of steps that is a multiple of this."""
-        return 2 * self._block
+    def next_look(self, stride: int) -> int:
+        """The next step count, a multiple of `stride`, that allows diagnostics."""
+        block = self._block
+        for steps in count(self._steps + 1):
+            if steps > block * len(self._sums):
+                block *= 2
+            if steps % stride == steps % (2 * block) == 0:
+                break
+        return steps
 
     def split_rhat(self) -> np.ndarray:
         length = self._steps // 2
@@ -106,6 +113,6 @@ class ChainMonitor:
         return sizes
 
     def _filled(self) -> np.ndarray:
-        if self._steps % self.period:
-            raise ValueError(f"the steps must be a multiple of {self.period}")
+        if self._steps % (2 * self._block):
+            raise ValueError("diagnostics need an even number of whole blocks")
         return self._sums[: self._steps // self._block]

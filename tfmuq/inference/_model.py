@@ -15,11 +15,9 @@ import numpy as np
 
 from tfmuq.inference._cg import dot
 from tfmuq.inference._measurement import Measurement
-from tfmuq.inference._system import System, per_field
+from tfmuq.inference._system import TOLERANCE, System, per_field
 
 HYPERPRIOR_RATE = 1e-5  # of the Gamma priors, whose shape is 1; assumes µm and Pa
-# Error of a solve over the whole field together, in posterior standard deviations.
-TOLERANCE = 0.1
 _RELATIVE_TOLERANCE = 1e-5
 
 
@@ -78,22 +76,19 @@ class Model:
         """Draw t and z given θ, by least squares on pure noise."""
         system = self.system
         shape = (2, *self.data.u.shape)
-        data_noise, prior_noise = np.stack(
+        noise = np.stack(
             [stream.standard_normal(shape, np.float32) for stream in streams],
             axis=1,
             dtype=system.dtype,
         )
         alpha = np.exp(theta[:, 0])
         weights = self.weights(theta[:, 1]).astype(system.dtype)
-        root_alpha = per_field(np.sqrt(alpha).astype(system.dtype))
-        root_weights = np.sqrt(weights)
-        rhs = system.adjoint(root_weights * data_noise)
-        rhs += root_alpha * system.prior.root(prior_noise)
+        rhs = system.perturbation(weights, alpha, noise)
         offset = system.solve(weights, alpha, rhs, atol=TOLERANCE).x
 
-        # What the fit leaves over is z, and its image under the prior's covariance.
-        z = root_weights * data_noise - weights * system.forward(offset)
-        left = prior_noise - root_alpha * system.prior.whiten(offset)
+        # The data's leftover noise gives z; the prior's, Mᵀz in whitened form.
+        z = np.sqrt(weights) * noise[0] - weights * system.forward(offset)
+        left = noise[1] - per_field(np.sqrt(alpha)) * system.prior.whiten(offset)
         moments = [alpha * dot(left, left), self.has_beta * dot(z, z)]
         return Fluctuation(offset, np.stack(moments, axis=1))
 

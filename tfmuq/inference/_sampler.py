@@ -10,6 +10,7 @@ from scipy.special import log_ndtr
 
 from tfmuq._runtime import thread_map
 from tfmuq.elasticity import Operator
+from tfmuq.inference._cholesky import LANES
 from tfmuq.inference._diagnostics import (
     ESS_TARGET,
     RHAT_LIMIT,
@@ -89,7 +90,7 @@ def sample_frame(
         np.random.default_rng([seed, _CHAIN_STAGE, frame, chain])
         for chain in range(options.n_chains)
     ]
-    size = max(_GROUP_VALUES // data.u.size, 2)
+    size = LANES * max(_GROUP_VALUES // (LANES * data.u.size), 1)
     groups = [
         _start(model, proposal, streams[first : first + size])
         for first in range(0, len(streams), size)
@@ -101,6 +102,7 @@ def sample_frame(
     summary = DrawSummary(centre, options.n_draws)
     monitor = ChainMonitor(options.n_chains, centre.size)
     history: list[np.ndarray] = []
+    look = ROUND
     while True:
         moved, thetas, draws = zip(*thread_map(advance, groups), strict=True)
         groups = list(moved)
@@ -109,11 +111,12 @@ def sample_frame(
             batch = np.concatenate([group[index] for group in draws])
             summary.add(batch)
             monitor.add(batch - centre)
-        steps, period = len(history), max(monitor.period, ROUND)
-        report(steps, max(expected, min(steps + period, options.max_steps)))
-        if steps % period:
+        steps = len(history)
+        report(steps, max(expected, steps + ROUND))
+        if steps < look:
             continue
-        last = steps + 2 * period > options.max_steps
+        look = monitor.next_look(ROUND)
+        last = look > options.max_steps
         if last or summary.count >= max(options.n_draws, ESS_TARGET):
             traces = dict(zip(("alpha", "beta"), np.transpose(history), strict=True))
             if not options.beta:

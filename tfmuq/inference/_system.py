@@ -1,13 +1,23 @@
 """The linear system (MᵀWM + αQ) t = b behind every mean, draw and Tikhonov solution."""
 
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tfmuq.elasticity import Compliance, Operator
-from tfmuq.inference._cg import LinearMap, Solution, conjugate_gradients
+from tfmuq.inference._cg import LinearMap, Solution, SolverError, conjugate_gradients
 from tfmuq.inference._fourier import Filter, impulse_spectrum
-from tfmuq.inference._preconditioners import Modes, stationary_inverse
+from tfmuq.inference._preconditioners import LocalInverse, Modes, stationary_inverse
 from tfmuq.inference._priors import Prior
+
+# Error of a solve over the whole field together, in posterior standard deviations.
+TOLERANCE = 0.1
+# Time for one iteration with a stencil of each order, relative to none.
+_STENCIL_COSTS = {0: 1.5, 1: 2.3, 2: 3.5}
+_FEWEST_ITERATIONS = 6  # that a stencil can be hoped to need
+_TRIAL_ITERATIONS = 60
 
 
 def per_field(values: np.ndarray) -> np.ndarray:
@@ -40,7 +50,17 @@ class System:
         self.dtype = np.float32 if single and mild else float
         if type(self.operator) is Compliance:
             self._working = Filter(self._spectrum, self.prior.shape[1], self.dtype)
-        self._precondition = stationary_inverse(self.modes, weights, alpha, self.dtype)
+
+        # Work is counted rather than timed, so that the choice can be reproduced.
+        best = stationary_inverse(self.modes, weights, alpha, self.dtype)
+        least_work = self._trial(best, weights, alpha)
+        for order in (0, 1 if self.prior.scale is None else 2):
+            if least_work > _FEWEST_ITERATIONS * _STENCIL_COSTS[order]:
+                local = LocalInverse(self.modes, weights, alpha, self.dtype, order)
+                work = _STENCIL_COSTS[order] * self._trial(local, weights, alpha)
+                if work <= least_work:
+                    best, least_work = local, work
+        self._precondition = best
 
     def forward(self, t: np.ndarray) -> np.ndarray:
         """Return M t in the working precision."""
@@ -50,16 +70,27 @@ class System:
         """Return Mᵀ u in the working precision."""
         return np.asarray(self._working.adjoint(self._cast(u)), self.dtype)
 
+    def perturbation(
+        self, weights: np.ndarray, alpha: np.ndarray, noise: np.ndarray
+    ) -> np.ndarray:
+        """Return the right-hand side whose solution is a zero-mean posterior draw.
+
+        `noise` is standard normal, shape (2, n, 2, ny, nx): the data's, the prior's.
+        """
+        rhs = per_field(self._cast(np.sqrt(alpha))) * self.prior.root(noise[1])
+        return rhs + self.adjoint(np.sqrt(weights) * noise[0])
+
     def solve(
         self,
         weights: np.ndarray,
         alpha: np.ndarray,
         rhs: np.ndarray,
-        *,
-        atol: float = 0.0,
-        rtol: float = 0.0,
+        **stopping: Any,
     ) -> Solution:
-        """Solve for `weights` and `rhs` of shape (n, 2, ny, nx) and `alpha` (n,)."""
+        """Solve for `weights` and `rhs` of shape (n, 2, ny, nx) and `alpha` (n,).
+
+        `stopping` goes to `conjugate_gradients`.
+        """
         weights, factor = self._cast(weights), per_field(self._cast(alpha))
 
         def apply(t: np.ndarray) -> np.ndarray:
@@ -69,8 +100,21 @@ class System:
             return result
 
         return conjugate_gradients(
-            apply, self._precondition, self._cast(rhs), atol=atol, rtol=rtol
+            apply, self._precondition, self._cast(rhs), **stopping
         )
+
+    def _trial(
+        self, precondition: LinearMap, weights: np.ndarray, alpha: float
+    ) -> float:
+        """Count the iterations that one draw takes; inf if there are too many."""
+        self._precondition = precondition
+        noise = np.random.default_rng(0).standard_normal((2, 1, *weights.shape))
+        system = weights[None], np.array([alpha])
+        rhs = self.perturbation(*system, noise)
+        with suppress(SolverError):
+            limits = {"atol": TOLERANCE, "max_iterations": _TRIAL_ITERATIONS}
+            return self.solve(*system, rhs, **limits).iterations
+        return np.inf
 
     def _cast(self, values: np.ndarray) -> np.ndarray:
         return values.astype(self.dtype, copy=False)
