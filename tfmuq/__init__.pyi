@@ -3,7 +3,10 @@ from .elasticity import Operator as Operator
 from .elasticity import Substrate as Substrate
 from .errors import InputError as InputError
 from .errors import TfmWarning as TfmWarning
+from .inference import SolverError as SolverError
+from .inference import TikhonovTraction as TikhonovTraction
 from .inference import infer_traction as infer_traction
+from .inference import tikhonov as tikhonov
 from .io import read_displacement as read_displacement
 from .io import read_image as read_image
 from .io import read_traction as read_traction

@@ -2,5 +2,6 @@
 
 from tfmuq.inference._api import infer_traction
 from tfmuq.inference._cg import SolverError
+from tfmuq.inference._tikhonov import TikhonovTraction, tikhonov
 
-__all__ = ["SolverError", "infer_traction"]
+__all__ = ["SolverError", "TikhonovTraction", "infer_traction", "tikhonov"]

@@ -1,0 +1,193 @@
+"""Sparse Cholesky factorisation of a stencil matrix, by nested dissection.
+
+A band as wide as the stencil's radius cuts the grid in two, again and again. Each
+band is then one dense block, so the work is done by BLAS, grows as N^1.5, and the
+factor's size as N log N. SuperLU is many times slower on such wide stencils.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+import numba
+import numpy as np
+
+from tfmuq._runtime import thread_map
+
+_LEAF_NODES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class _Front:
+    """Nodes eliminated together: the first `size` of `nodes`; the rest border them."""
+
+    nodes: np.ndarray
+    size: int
+    children: tuple["_Front", ...]
+
+
+@lru_cache(maxsize=4)
+def _dissect(shape: tuple[int, int], radius: int) -> _Front:
+    index = np.arange(shape[0] * shape[1]).reshape(shape)
+
+    def split(spans: list[range]) -> _Front:
+        wide = [
+            np.unique(np.arange(s.start - radius, s.stop + radius) % n)
+            for s, n in zip(spans, shape, strict=True)
+        ]
+        region = index[np.ix_(*spans)]
+        border = np.setdiff1d(index[np.ix_(*wide)], region, assume_unique=True)
+        axis = int(np.argmax(region.shape))
+        span = spans[axis]
+        if region.size <= _LEAF_NODES or len(span) < radius + 2:
+            return _Front(np.concatenate([region.ravel(), border]), region.size, ())
+        # The first cut across a periodic axis only opens it.
+        start = 0 if len(span) == shape[axis] else (len(span) - radius) // 2
+        band = region.take(range(start, start + radius), axis).ravel()
+        sides = [side for side in (span[:start], span[start + radius :]) if side]
+        children = (split([*spans[:axis], side, *spans[axis + 1 :]]) for side in sides)
+        return _Front(np.concatenate([band, border]), len(band), tuple(children))
+
+    return split([range(n) for n in shape])
+
+
+@dataclass(frozen=True, eq=False)
+class StencilCholesky:
+    """Solves A x = b for a symmetric positive definite stencil matrix."""
+
+    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
+
+    @classmethod
+    def of(cls, stencil: np.ndarray) -> Self:
+        ny, width, _, nx = stencil.shape
+        blocks: list = []
+        _eliminate(
+            _dissect((ny, nx), width // 2),
+            stencil,
+            np.zeros(ny * nx, np.int64),
+            blocks,
+            1,
+        )
+        return cls(blocks)
+
+    def solve(self, fields: np.ndarray) -> np.ndarray:
+        """Solve for each field of shape (..., ny, nx)."""
+        values = fields.reshape(-1, fields.shape[-2] * fields.shape[-1]).T.copy()
+        for block in self.blocks:
+            _forward(*block, values)
+        for block in reversed(self.blocks):
+            _backward(*block, values)
+        return np.ascontiguousarray(values.T).reshape(fields.shape)
+
+
+def _eliminate(
+    front: _Front, stencil: np.ndarray, place: np.ndarray, blocks: list, forks: int
+) -> np.ndarray:
+    """Append the subtree's blocks, and return what it adds to its border's matrix."""
+    if forks and len(front.children) == 2:
+        parts: list = [[], []]
+        updates = thread_map(
+            lambda i: _eliminate(
+                front.children[i], stencil, place.copy(), parts[i], forks - 1
+            ),
+            range(2),
+        )
+        blocks += parts[0] + parts[1]
+    else:
+        updates = [
+            _eliminate(child, stencil, place, blocks, forks) for child in front.children
+        ]
+    rows = _gather(stencil, front.nodes, front.size, place)
+    for child, update in zip(front.children, updates, strict=True):
+        _add_rows(rows, place[child.nodes[child.size :]], update)
+    inverse = np.linalg.inv(np.linalg.cholesky(rows[:, : front.size]))
+    coupling = inverse @ rows[:, front.size :]
+    blocks.append((front.nodes, inverse, coupling))
+    loss = coupling.T @ coupling
+    for child, update in zip(front.children, updates, strict=True):
+        _add_border(loss, place[child.nodes[child.size :]] - front.size, update)
+    return loss
+
+
+@numba.njit(cache=True, nogil=True)
+def _gather(
+    stencil: np.ndarray, nodes: np.ndarray, size: int, place: np.ndarray
+) -> np.ndarray:
+    """Return the matrix's rows for a front's own nodes, noting each node's place."""
+    ny, width, _, nx = stencil.shape
+    for index, node in enumerate(nodes):
+        place[node] = index
+    rows = np.zeros((size, len(nodes)))
+    for index in range(size):
+        y, x = divmod(nodes[index], nx)
+        for down in range(width):
+            line = (y + down - width // 2) % ny * nx
+            for right in range(width):
+                other = line + (x + right - width // 2) % nx
+                # Nodes eliminated earlier have stale places.
+                if place[other] < len(nodes) and nodes[place[other]] == other:
+                    rows[index, place[other]] += stencil[y, down, right, x]
+    return rows
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_rows(rows: np.ndarray, places: np.ndarray, loss: np.ndarray) -> None:
+    for i in range(len(places)):
+        if places[i] < len(rows):
+            target, source = rows[places[i]], loss[i]
+            for j in range(len(places)):
+                target[np.uint64(places[j])] -= source[j]
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_border(total: np.ndarray, places: np.ndarray, loss: np.ndarray) -> None:
+    kept = np.flatnonzero(places >= 0).astype(np.uint32)
+    targets = places[kept].astype(np.uint32)
+    for i in range(len(kept)):
+        target, source = total[targets[i]], loss[kept[i]]
+        for j in range(len(kept)):
+            target[targets[j]] += source[kept[j]]
+
+
+@numba.njit(cache=True, nogil=True)
+def _rows(values: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    taken = np.empty((len(nodes), values.shape[1]), values.dtype)
+    for index, node in enumerate(nodes):
+        target, source = taken[index], values[node]
+        for column in range(len(source)):
+            target[column] = source[column]
+    return taken
+
+
+@numba.njit(cache=True, nogil=True)
+def _put(
+    values: np.ndarray, nodes: np.ndarray, rows: np.ndarray, subtract: bool
+) -> None:
+    for index, node in enumerate(nodes):
+        target, source = values[node], rows[index]
+        for column in range(len(source)):
+            target[column] = (
+                target[column] - source[column] if subtract else source[column]
+            )
+
+
+@numba.njit(cache=True, nogil=True)
+def _forward(
+    nodes: np.ndarray, inverse: np.ndarray, coupling: np.ndarray, values: np.ndarray
+) -> None:
+    own = nodes[: len(inverse)]
+    solved = inverse @ _rows(values, own)
+    _put(values, own, solved, False)
+    if coupling.size:
+        _put(values, nodes[len(own) :], coupling.T @ solved, True)
+
+
+@numba.njit(cache=True, nogil=True)
+def _backward(
+    nodes: np.ndarray, inverse: np.ndarray, coupling: np.ndarray, values: np.ndarray
+) -> None:
+    own = nodes[: len(inverse)]
+    known = _rows(values, own)
+    if coupling.size:
+        known -= coupling @ _rows(values, nodes[len(own) :])
+    _put(values, own, inverse.T @ known, False)
