@@ -15,6 +15,7 @@ from tfmuq.inference._sampler import PRIORS, ROUND, Options, sample_frame
 from tfmuq.results import Displacement, Traction
 
 METHODS = ("paper",)
+_DRAWS = 200
 
 
 def infer_traction(
@@ -27,7 +28,7 @@ def infer_traction(
     beta: bool = True,
     n_chains: int = 8,
     max_steps: int = 2000,
-    n_draws: int = 200,
+    n_draws: int = _DRAWS,
     rng: Seed = 0,
     progress: Progress = no_progress,
 ) -> Traction:
@@ -75,6 +76,11 @@ def infer_traction(
     require_count("n_chains", n_chains, 2)
     require_count("max_steps", max_steps, ROUND)
     require_count("n_draws", n_draws, 1)
+    if n_draws > max(n_chains * max_steps, _DRAWS):
+        raise InputError(
+            f"{n_chains} chains of {max_steps} steps cannot give {n_draws} draws; "
+            "raise max_steps"
+        )
     if not (beta in (True, False) and force_balance in (True, False)):
         raise InputError("beta and force_balance must each be True or False")
     seed = resolve_seed(rng)

@@ -48,9 +48,10 @@ def effective_size(chains: np.ndarray) -> np.ndarray:
     pairs = even + correlation[1 : 2 * n_pairs : 2]
     counted = np.logical_and.accumulate(pairs > 0)
     counted[-1] = False
-    next_even = np.take_along_axis(even, counted.sum(axis=0, keepdims=True), 0)[0]
+    tails = np.where(pairs >= 0, even, np.maximum(even, 0))
+    tail = np.take_along_axis(tails, counted.sum(axis=0, keepdims=True), 0)[0]
     monotone = np.minimum.accumulate(pairs) * counted
-    time = 2 * monotone.sum(axis=0) - 1 + np.maximum(next_even, 0)
+    time = 2 * monotone.sum(axis=0) - 1 + tail
     total = n_halves * length
     return total / np.maximum(time, 1 / np.log10(total))
 

@@ -14,6 +14,9 @@ from tfmuq.inference._cholesky import SparseInverse
 from tfmuq.inference._fourier import Filter
 from tfmuq.inference._priors import Prior
 
+_LOOSE_SCALE = 0.15
+_MAX_LOOSE = 4000
+
 
 @dataclass(frozen=True, eq=False)
 class Modes:
@@ -90,6 +93,32 @@ class LocalInverse:
         for component, inverse in enumerate(self._inverses):
             flat[:, component] = inverse.solve(flat[:, component])
         return self._filter.adjoint(flat.reshape(field.shape))
+
+
+class LooseBlockInverse:
+    """Adds to `base` the exact inverse over the unknowns that the prior barely holds.
+
+    A patch of them is held only by distant windows, which no stencil describes.
+    """
+
+    def __init__(
+        self, base: LinearMap, apply: LinearMap, scale: np.ndarray, dtype: DTypeLike
+    ) -> None:
+        loosest = np.argsort(scale, axis=None, kind="stable")[:_MAX_LOOSE]
+        self._loose = loosest[scale.ravel()[loosest] < _LOOSE_SCALE]
+        block = np.empty((len(self._loose),) * 2)
+        for row, index in enumerate(self._loose):
+            unit = np.zeros((1, *scale.shape), dtype)
+            unit.flat[index] = 1
+            block[row] = apply(unit).ravel()[self._loose]
+        self._inverse = np.linalg.inv((block + block.T) / 2).astype(dtype)
+        self._base = base
+
+    def __call__(self, residual: np.ndarray) -> np.ndarray:
+        flat = self._base(residual).reshape(len(residual), -1)
+        loose = residual.reshape(flat.shape)[:, self._loose]
+        flat[:, self._loose] += loose @ self._inverse
+        return flat.reshape(residual.shape)
 
 
 def _stiffness(

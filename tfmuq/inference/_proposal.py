@@ -9,9 +9,10 @@ from scipy.special import ndtr, ndtri
 
 from tfmuq.inference._model import HYPERPRIOR_RATE, Model, log_density
 
-_DEPTH = 30.0  # a table spans log densities down to this far below the peak
+_DEPTH = 14.0  # a table spans log densities down to this far below the peak
+_FLOOR = -30.0  # keeps the distribution functions invertible
 _SEARCH_CELLS = 24
-_PROPOSAL_CELLS = 80
+_PROPOSAL_CELLS = 96
 _SEARCH_REACH = 3.0
 _MAX_SEARCHES = 40
 _PROBES = 4
@@ -111,6 +112,8 @@ class Proposal:
         for corner in product([0, -2.5, 2.5], repeat=2):
             model.learn(theta + np.clip(corner * spread, -3, 3))
         bounds = _zoom(model, moments, theta).bounds(moments)
+        for _ in range(2):
+            bounds = _widen(model, theta, bounds, rng)
         return cls(Table.spanning(model, *bounds, _PROPOSAL_CELLS), theta, spread)
 
     def propose(
@@ -128,7 +131,7 @@ class Proposal:
         position = (theta - table.low) / table.cell
         inside = ((position >= 0) & (position < n)).all(axis=1)
         position = np.where(inside[:, None], position, 0)
-        density = np.exp(np.maximum(table.given(moments), -_DEPTH))
+        density = np.exp(np.maximum(table.given(moments), _FLOOR))
 
         row, column = position[:, 1].astype(int), position[:, 0].astype(int)
         margin = density.sum(axis=2)
@@ -167,6 +170,24 @@ def _zoom(model: Model, moments: np.ndarray, theta: np.ndarray) -> Table:
         low, high = table.bounds(moments)
         if (high - low > 6 * table.cell).all() or table.cell.min() < 1e-4:
             return table
+
+
+def _widen(
+    model: Model,
+    theta: np.ndarray,
+    bounds: tuple[np.ndarray, np.ndarray],
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add what chains reach from the box's sides: β's tails can be far from normal."""
+    moved = np.eye(2, dtype=bool)
+    sides = np.concatenate([np.where(moved, corner, theta) for corner in bounds])
+    corners = list(bounds)
+    for side in sides:
+        model.learn(side)
+    probes = model.fluctuate(sides, rng.spawn(len(sides)))
+    for side, moments in zip(sides, probes.moments, strict=True):
+        corners += _zoom(model, moments, side).bounds(moments)
+    return np.min(corners, axis=0), np.max(corners, axis=0)
 
 
 def _rank(density: np.ndarray, position: np.ndarray) -> np.ndarray:

@@ -149,8 +149,8 @@ def _start(
 ) -> Chains:
     noise = np.array([stream.standard_normal(2) for stream in streams])
     theta = proposal.centre + _OVERDISPERSION * proposal.spread * noise
-    table = proposal.table
-    theta = np.clip(theta, table.centres[0], table.centres[-1])
+    # Outside the table only the random walk would move a chain.
+    theta = np.clip(theta, *proposal.table.centres[[0, -1]])
     return Chains(theta, model.fit(theta), streams)
 
 

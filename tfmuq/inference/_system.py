@@ -9,7 +9,12 @@ from numpy.typing import DTypeLike
 from tfmuq.elasticity import Compliance, Operator
 from tfmuq.inference._cg import LinearMap, Solution, SolverError, conjugate_gradients
 from tfmuq.inference._fourier import Filter, impulse_spectrum
-from tfmuq.inference._preconditioners import LocalInverse, Modes, stationary_inverse
+from tfmuq.inference._preconditioners import (
+    LocalInverse,
+    LooseBlockInverse,
+    Modes,
+    stationary_inverse,
+)
 from tfmuq.inference._priors import Prior
 
 # Error of a solve over the whole field together, in posterior standard deviations.
@@ -47,12 +52,14 @@ class System:
         """
         precision = self.modes.precision(weights.max(), alpha)
         mild = precision.mean() < 1e7 * precision.min()
+        if self.prior.scale is not None:
+            mild &= self.prior.scale.min() > 1e-2
         self.dtype = np.float32 if single and mild else float
         if type(self.operator) is Compliance:
             self._working = Filter(self._spectrum, self.prior.shape[1], self.dtype)
 
         # Work is counted rather than timed, so that the choice can be reproduced.
-        best = stationary_inverse(self.modes, weights, alpha, self.dtype)
+        best = plain = stationary_inverse(self.modes, weights, alpha, self.dtype)
         least_work = self._trial(best, weights, alpha)
         for order in (0, 1 if self.prior.scale is None else 2):
             if least_work > _FEWEST_ITERATIONS * _STENCIL_COSTS[order]:
@@ -60,6 +67,9 @@ class System:
                 work = _STENCIL_COSTS[order] * self._trial(local, weights, alpha)
                 if work <= least_work:
                     best, least_work = local, work
+        if np.isinf(least_work) and self.prior.scale is not None:
+            apply = self._product(weights[None], np.array([alpha]))
+            best = LooseBlockInverse(plain, apply, self.prior.scale, self.dtype)
         self._precondition = best
 
     def forward(self, t: np.ndarray) -> np.ndarray:
@@ -91,6 +101,12 @@ class System:
 
         `stopping` goes to `conjugate_gradients`.
         """
+        apply = self._product(weights, alpha)
+        return conjugate_gradients(
+            apply, self._precondition, self._cast(rhs), **stopping
+        )
+
+    def _product(self, weights: np.ndarray, alpha: np.ndarray) -> LinearMap:
         weights, factor = self._cast(weights), per_field(self._cast(alpha))
 
         def apply(t: np.ndarray) -> np.ndarray:
@@ -99,9 +115,7 @@ class System:
             result += self.adjoint(weights * self.forward(t))
             return result
 
-        return conjugate_gradients(
-            apply, self._precondition, self._cast(rhs), **stopping
-        )
+        return apply
 
     def _trial(
         self, precondition: LinearMap, weights: np.ndarray, alpha: float
