@@ -70,7 +70,7 @@ def _dft_matrices(ny: int, nx: int, dtype: np.dtype) -> tuple[np.ndarray, ...]:
 
 
 def impulse_spectrum(operator: Operator, shape: tuple[int, int]) -> np.ndarray:
-    """Return the `Filter` spectrum that responds like `operator` at the grid's centre."""
+    """Return the `Filter` spectrum that acts like `operator` at the grid's centre."""
     ny, nx = shape
     impulses = np.zeros((2, 2, ny, nx))
     impulses[[0, 1], [0, 1], ny // 2, nx // 2] = 1

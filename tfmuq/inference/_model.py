@@ -103,10 +103,10 @@ class Model:
             _, correction, _, gain = self._solve_mean(theta[None])
             if gain[0] <= TOLERANCE**2:
                 return
-            field = correction.astype(float).ravel()
+            flat = correction.astype(float).ravel()
             for _ in range(2):
-                field -= (self._penalties @ field) @ self._basis
-            field = field.reshape(correction.shape)
+                flat -= (self._penalties @ flat) @ self._basis
+            field = flat.reshape(correction.shape)
             field /= np.linalg.norm(self.system.prior.whiten(field))
             response = self.system.operator.forward(field)
             penalty = self.system.prior.apply(field)

@@ -16,6 +16,9 @@ from tfmuq.inference._priors import Prior
 
 _LOOSE_SCALE = 0.15
 _MAX_LOOSE = 4000
+# Scaling a preconditioner changes only the solver's estimate of its error, which
+# beside a loose block runs several times too low.
+_CAUTION = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +121,7 @@ class LooseBlockInverse:
         flat = self._base(residual).reshape(len(residual), -1)
         loose = residual.reshape(flat.shape)[:, self._loose]
         flat[:, self._loose] += loose @ self._inverse
-        return flat.reshape(residual.shape)
+        return _CAUTION * flat.reshape(residual.shape)
 
 
 def _stiffness(

@@ -191,7 +191,7 @@ def _widen(
 
 
 def _rank(density: np.ndarray, position: np.ndarray) -> np.ndarray:
-    """The distribution function of each row of cells, at a position counted in cells."""
+    """The distribution function of each row of cells, at a position in cells."""
     covered = np.clip(position[:, None] - np.arange(density.shape[1]), 0, 1)
     return (density * covered).sum(axis=1) / density.sum(axis=1)
 

@@ -126,8 +126,9 @@ class System:
         system = weights[None], np.array([alpha])
         rhs = self.perturbation(*system, noise)
         with suppress(SolverError):
-            limits = {"atol": TOLERANCE, "max_iterations": _TRIAL_ITERATIONS}
-            return self.solve(*system, rhs, **limits).iterations
+            return self.solve(
+                *system, rhs, atol=TOLERANCE, max_iterations=_TRIAL_ITERATIONS
+            ).iterations
         return np.inf
 
     def _cast(self, values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Classical Tikhonov regularisation: one strength for the whole field, no error bars."""
+"""Classical Tikhonov regularisation: one strength for the field, no error bars."""
 
 import warnings
 from dataclasses import dataclass
