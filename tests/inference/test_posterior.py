@@ -110,7 +110,7 @@ def test_a_custom_operator(sample):
 
 
 def test_a_crude_proposal_costs_only_time(sample, monkeypatch):
-    monkeypatch.setattr(_proposal, "_PROPOSAL_CELLS", 14)
+    monkeypatch.setattr(_proposal, "_PROPOSAL_CELLS", 32)
     monkeypatch.setattr(_proposal, "_WALK_SHARE", 0.3)
     compare(*sample)
 

@@ -1,13 +1,20 @@
 """The linear system (MᵀWM + αQ) t = b behind every mean, draw and Tikhonov solution."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tfmuq.elasticity import Compliance, Operator
-from tfmuq.inference._cg import LinearMap, Solution, SolverError, conjugate_gradients
+from tfmuq.inference._cg import (
+    LinearMap,
+    Solution,
+    SolverError,
+    conjugate_gradients,
+    dot,
+)
 from tfmuq.inference._fourier import Filter, impulse_spectrum
 from tfmuq.inference._preconditioners import (
     LocalInverse,
@@ -22,7 +29,7 @@ TOLERANCE = 0.1
 # Time for one iteration with a stencil of each order, relative to none.
 _STENCIL_COSTS = {0: 1.5, 1: 2.3, 2: 3.5}
 _FEWEST_ITERATIONS = 6  # that a stencil can be hoped to need
-_TRIAL_ITERATIONS = 60
+_TRIAL_ITERATIONS = 150
 
 
 def per_field(values: np.ndarray) -> np.ndarray:
@@ -59,14 +66,15 @@ class System:
             self._working = Filter(self._spectrum, self.prior.shape[1], self.dtype)
 
         # Work is counted rather than timed, so that the choice can be reproduced.
-        best = plain = stationary_inverse(self.modes, weights, alpha, self.dtype)
-        least_work = self._trial(best, weights, alpha)
+        plain = stationary_inverse(self.modes, weights, alpha, self.dtype)
+        least_work, best = self._trial(plain, weights, alpha)
         for order in (0, 1 if self.prior.scale is None else 2):
             if least_work > _FEWEST_ITERATIONS * _STENCIL_COSTS[order]:
                 local = LocalInverse(self.modes, weights, alpha, self.dtype, order)
-                work = _STENCIL_COSTS[order] * self._trial(local, weights, alpha)
+                iterations, scaled = self._trial(local, weights, alpha)
+                work = _STENCIL_COSTS[order] * iterations
                 if work <= least_work:
-                    best, least_work = local, work
+                    best, least_work = scaled, work
         if np.isinf(least_work) and self.prior.scale is not None:
             apply = self._product(weights[None], np.array([alpha]))
             best = LooseBlockInverse(plain, apply, self.prior.scale, self.dtype)
@@ -119,17 +127,30 @@ class System:
 
     def _trial(
         self, precondition: LinearMap, weights: np.ndarray, alpha: float
-    ) -> float:
-        """Count the iterations that one draw takes; inf if there are too many."""
-        self._precondition = precondition
+    ) -> tuple[float, LinearMap]:
+        """Count the iterations that an accurate draw takes; inf if too many.
+
+        A poor preconditioner hides error from the solver, which then stops early. So
+        it is returned scaled up until the true error is right: scaling changes only
+        the solver's estimate.
+        """
         noise = np.random.default_rng(0).standard_normal((2, 1, *weights.shape))
         system = weights[None], np.array([alpha])
-        rhs = self.perturbation(*system, noise)
+        apply = self._product(*system)
+        rhs = self._cast(self.perturbation(*system, noise))
+        solve = partial(conjugate_gradients, apply, max_iterations=_TRIAL_ITERATIONS)
         with suppress(SolverError):
-            return self.solve(
-                *system, rhs, atol=TOLERANCE, max_iterations=_TRIAL_ITERATIONS
-            ).iterations
-        return np.inf
+            exact = solve(precondition, rhs, atol=1e-4 * TOLERANCE).x
+            for power in range(7):
+                scaled = partial(_scaled, precondition, 10.0**power)
+                x, iterations = solve(scaled, rhs, atol=TOLERANCE)
+                if dot(x - exact, apply(x - exact))[0] < 2 * TOLERANCE**2:
+                    return iterations, scaled
+        return np.inf, precondition
 
     def _cast(self, values: np.ndarray) -> np.ndarray:
         return values.astype(self.dtype, copy=False)
+
+
+def _scaled(precondition: LinearMap, factor: float, residual: np.ndarray) -> np.ndarray:
+    return factor * precondition(residual)
