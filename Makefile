@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test accuracy reports lint bench
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m synth micropattern --out demo
@@ -14,6 +14,12 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest
+
+accuracy: $(VENV)/.installed
+	$(BIN)/python -m validation --quick --check
+
+reports: $(VENV)/.installed
+	$(BIN)/python -m validation
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -1,1 +1,4 @@
-"""Studies that check tfmuq against known truth."""
+"""Studies that hold tfmuq to known truth, and to the figures of the paper it follows.
+
+Run one as `python -m validation.fig5`, or all of them as `python -m validation`.
+"""

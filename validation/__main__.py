@@ -1,0 +1,3 @@
+from validation._cli import run_suite
+
+run_suite()

@@ -1,0 +1,58 @@
+"""Running a method on a pair of images."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import tfmuq
+from synth import Scene
+from tfmuq.elasticity import Substrate
+from tfmuq.results import Displacement, Traction
+
+METHODS = ("paper",)
+"""The methods that `table1`, `coverage` and `thickness`, and so the gate, compare."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Pair:
+    """A user's own images, each of shape (ny, nx), with the pixel size in µm."""
+
+    reference: np.ndarray
+    deformed: np.ndarray
+    pixel_size: float
+    substrate: Substrate
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    displacement: Displacement
+    traction: Traction
+
+
+def measure(
+    images: Scene | Pair, method: str, rng: int, **options: Any
+) -> Displacement:
+    return tfmuq.measure_displacement(
+        images.reference,
+        images.deformed,
+        pixel_size=images.pixel_size,
+        method=method,
+        rng=rng,
+        **options,
+    )
+
+
+def gel_of(images: Scene | Pair) -> Substrate:
+    if images.substrate is None:
+        raise ValueError("this scene has no gel, and so no traction to infer")
+    return images.substrate
+
+
+def analyse(images: Scene | Pair, method: str, rng: int, **options: Any) -> Analysis:
+    """Measure with `options`, then infer traction with the method's defaults."""
+    displacement = measure(images, method, rng, **options)
+    gel = gel_of(images)
+    traction = tfmuq.infer_traction(displacement, gel, method=method, rng=rng)
+    return Analysis(displacement, traction)
