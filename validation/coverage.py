@@ -100,8 +100,8 @@ class Coverage(Outcome):
     def setting(self) -> str:
         return (
             f"Each method with its defaults, on {self.values['seed'].nunique()} "
-            f"{self.size}² px images of each scene. An interval is mean ± zσ for one "
-            "component. The true displacement is the window's mean, drift included, "
+            f"pairs of {self.size}² px from each scene. An interval is mean ± zσ for "
+            "one component. The true displacement is the window's mean with the drift, "
             "and bad windows are left out. The foreground is where the true |t| is at "
             "least its RMS. Cells read the 50 / 68 / 95% intervals' coverage over the "
             "whole field, then the 95% interval's median width."

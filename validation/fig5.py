@@ -12,18 +12,13 @@ from matplotlib.figure import Figure
 
 import synth
 from tfmuq._runtime import thread_map
-from tfmuq.piv._images import prepare
-from tfmuq.piv._paper import PaperPiv
 from tfmuq.report import draw_arrows, draw_map
-from tfmuq.results import Displacement
 from validation._cli import run_study
+from validation._ensemble import Ensemble, measure_member
 from validation._metrics import (
     length,
-    motion,
-    motion_std,
     rank_correlation,
     rms,
-    true_motion,
 )
 from validation._output import map_table, stack
 from validation._panels import draw_beads, page, plain_log
@@ -38,34 +33,6 @@ _CROP = 96
 _ISOLINES = (0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)
 
 
-@dataclass(frozen=True, eq=False)
-class Ensemble:
-    """Statistics over images of one field, in px, from their valid windows."""
-
-    grid: Displacement
-    truth: np.ndarray
-    mean: np.ndarray
-    scatter: np.ndarray
-    bootstrap: np.ndarray
-    error: float
-    valid: float
-
-    @classmethod
-    def of(cls, scene: synth.Scene, members: list[Displacement]) -> "Ensemble":
-        truth = true_motion(scene, members[0])
-        found = np.ma.masked_invalid([motion(one) for one in members])
-        stated = np.ma.masked_invalid([motion_std(one) for one in members])
-        return cls(
-            members[0],
-            truth,
-            mean=found.mean(axis=0).filled(np.nan),
-            scatter=length(found.std(axis=0, ddof=1).filled(np.nan)),
-            bootstrap=length(np.sqrt((stated**2).mean(axis=0).filled(np.nan))),
-            error=np.sqrt(2) * rms(found.filled(np.nan) - truth),
-            valid=found.count() / found.size,
-        )
-
-
 def compute(run: Run) -> "Fig5":
     snrs = run.pick((_NOISY, 15, 20, 30, 40, _CLEAN), (_NOISY, 20, 40, _CLEAN))
     windows = run.pick((16, 32, 64, 128), (32, 64, 128))
@@ -76,34 +43,10 @@ def compute(run: Run) -> "Fig5":
     for (field, snr), sizes in plan.items():
         scene = synth.scene(field, size=run.size, snr=snr, rng=seeds[0])
         crops[snr] = scene.reference[:_CROP, :_CROP].copy()
-        members = thread_map(partial(_measure_member, scene, sizes), seeds)
+        members = thread_map(partial(measure_member, scene, sizes), seeds)
         for window, *series in zip(sizes, *members, strict=True):
             ensembles[field, snr, window] = Ensemble.of(scene, series)
     return Fig5(ensembles, crops, len(seeds), run.size)
-
-
-def _measure_member(
-    scene: synth.Scene, windows: tuple[int, ...], seed: int
-) -> list[Displacement]:
-    """Measure new images of `scene` with each window size.
-
-    `measure_displacement` first aligns the images by a whole-pixel shift. The paper
-    does not, and under shear that shift differs from image to image, which would add
-    to the ensemble's scatter. So this calls the step after it, with no shift.
-    """
-    images = scene.resample(seed)
-    first, second = (
-        prepare(i, "an image") for i in (images.reference, *images.deformed)
-    )
-    rng, no_shift = np.random.default_rng(seed), np.zeros(2, np.int64)
-    results = []
-    for size in windows:
-        # Overlap would cost four times as much and add no independent window.
-        piv = PaperPiv(window=size, spacing=size, background="raw")
-        grid = piv.grid(images.reference.shape)
-        vectors = piv.measure(first, second, grid, no_shift, rng)
-        results.append(vectors.calibrated(grid, scene.pixel_size, {"window": size}))
-    return results
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,7 @@ class Fig9(Outcome):
     error: np.ndarray | None = None  # of the displacement, in µm
     patches: dict[str, np.ndarray] = field(default_factory=dict)  # x, y, radius in µm
 
-    title = "A monolayer with poor patches (Fig 9)"
+    title = "Poor patches and their error bars (Fig 9)"
 
     def setting(self) -> str:
         window = self.found.displacement.settings["window"]
@@ -119,16 +119,19 @@ class Fig9(Outcome):
                 )
             )
         for name, nodes in (places or {"the 5% least sure windows": poorest}).items():
-            excess = np.median(std_t[nodes]) / np.median(std_t)
+            excess, given = (np.median(s[nodes]) / np.median(s) for s in (std_t, std_u))
             claims.append(
                 Claim(
                     statement=f"σ_t is high on {name}",
                     test="its median there is at least 10% above the field's",
                     found=f"×{excess:.2f}",
                     holds=excess >= 1.1,
-                    why_not="σ_t follows σ_u, which there is "
-                    f"{np.median(std_u[nodes]) / np.median(std_u):.1f} times the "
-                    "field's.",
+                    why_not=f"σ_u there is {given:.1f} times the field's, "
+                    + (
+                        "but the prior and the global error mask that."
+                        if given >= 1.1
+                        else "so the inversion gets no warning."
+                    ),
                 )
             )
         clear = np.where(poorest, np.nan, strain(d))

@@ -177,3 +177,23 @@ def test_a_bad_option_gets_one_line(command, words, complaint):
     assert said.splitlines()[-1].startswith("Error: ")
     assert complaint in said.splitlines()[-1]
     assert "Traceback" not in said
+
+
+def test_a_refused_window_spares_the_others(command, monkeypatch, tmp_path):
+    real = tfmuq.measure_displacement
+
+    def fussy(*images, window, **options):
+        if window == 8:
+            raise tfmuq.InputError("the beads do not match")
+        return real(*images, window=window, **options)
+
+    monkeypatch.setattr(tfmuq, "measure_displacement", fussy)
+    synth.save(synth.scene("adhesions", size=96), tmp_path / "in")
+    images = "in/reference.tif", "in/deformed.tif"
+    options = "--thickness", 100, "--window", 32, "--quick"
+    assert command("validation.fig8", *images, *CALIBRATION, *options)[0] == 0
+
+    report = (tmp_path / "reports/README.md").read_text(encoding="utf-8")
+    assert "Subtracted, 8 px failed: the beads do not match" in report
+    summary = pd.read_csv(tmp_path / "reports/fig8.csv")
+    assert summary["snr"].notna().tolist() == [True, True, True, False]

@@ -4,8 +4,8 @@ import pytest
 import synth
 import tfmuq
 from validation import _metrics as metrics
+from validation._ensemble import Ensemble
 from validation._methods import measure
-from validation.fig5 import Ensemble
 from validation.thickness import wave_stiffness
 
 
