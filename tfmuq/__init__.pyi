@@ -2,8 +2,8 @@ from .elasticity import Compliance as Compliance
 from .elasticity import Operator as Operator
 from .elasticity import Substrate as Substrate
 from .errors import InputError as InputError
+from .errors import SolverError as SolverError
 from .errors import TfmWarning as TfmWarning
-from .inference import SolverError as SolverError
 from .inference import TikhonovTraction as TikhonovTraction
 from .inference import infer_traction as infer_traction
 from .inference import tikhonov as tikhonov

@@ -56,5 +56,6 @@ def thread_map(
     Callers split their work without regard to the thread count, which therefore
     never changes a result.
     """
-    with serial_blas(), ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    n_threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with serial_blas(), ThreadPoolExecutor(n_threads) as pool:
         return list(pool.map(work, items))

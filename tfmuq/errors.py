@@ -9,6 +9,10 @@ class InputError(ValueError):
     """An image, file or setting cannot be used. The message names the remedy."""
 
 
+class SolverError(RuntimeError):
+    """A linear solve broke down or ran out of iterations."""
+
+
 class TfmWarning(UserWarning):
     """A result was produced, but something about it needs a look."""
 

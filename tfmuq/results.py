@@ -16,6 +16,7 @@ from tfmuq.errors import InputError
 Setting = str | int | float
 MAP = ("frame", "y", "x")
 FRAME = ("frame",)
+BEAD = ("frame", "bead")
 
 
 def variable(
@@ -69,7 +70,8 @@ class Result:
             name: _blank(getattr(self, name), getattr(self, name).shape)
             for name in self._per_frame()
         }
-        return replace(self, **blank | {"failure": np.full(self.n_frames, reason)})
+        blank["failure"] = np.full(self.n_frames, reason)
+        return replace(self, **blank)
 
     @classmethod
     def concatenate(cls, frames: Sequence[Self]) -> Self:
@@ -140,6 +142,12 @@ class Displacement(Result):
         Circular standard deviation of the displacement's direction, in rad.
     std_variation : ndarray, shape (n_frames, n_bootstrap)
         Entry n - 1 is the coefficient of variation of σ from n bootstrap replicates.
+    bead_x, bead_y, bead_ux, bead_uy, bead_std : ndarray, shape (n_frames, n_beads)
+        Each bead's place in the reference, its displacement without the drift, and
+        its error up to a common factor, in µm. Frames with fewer beads end in NaN.
+
+    `angle_std` and `std_variation` come from the paper's method and the beads from the
+    adaptive one; they are None otherwise.
     """
 
     ux: np.ndarray = variable(MAP, "um", "displacement along x")
@@ -158,6 +166,13 @@ class Displacement(Result):
         "1",
         "coefficient of variation of sigma from 1, 2, ... replicates",
         optional=True,
+    )
+    bead_x: np.ndarray | None = variable(BEAD, "um", "place along x", optional=True)
+    bead_y: np.ndarray | None = variable(BEAD, "um", "place along y", optional=True)
+    bead_ux: np.ndarray | None = variable(BEAD, "um", "shift along x", optional=True)
+    bead_uy: np.ndarray | None = variable(BEAD, "um", "shift along y", optional=True)
+    bead_std: np.ndarray | None = variable(
+        BEAD, "um", "error of the shift, up to a common factor", optional=True
     )
 
 
@@ -182,6 +197,15 @@ class Traction(Result):
         Split R-hat of log α, log β and the worst traction component.
     alpha_ess, beta_ess, traction_ess : ndarray, shape (n_frames,)
         Effective sample size of the same.
+    prior_scale : ndarray, shape (n_frames, ny, nx)
+        Local amplitude of the white noise that the prior blurs, in Pa.
+    prior_length, prior_order, model_spacing : ndarray, shape (n_frames,)
+        That blur's length (µm) and order, and the spacing (µm) of the model's nodes.
+    noise_std, outlier_share : ndarray, shape (n_frames,)
+        The typical bead's or vector's error in µm, and the share that are outliers.
+
+    The chains come from the paper's method, and the fields from `prior_scale` on from
+    the adaptive one; they are None otherwise.
     """
 
     tx: np.ndarray = variable(MAP, "Pa", "posterior mean traction along x")
@@ -217,6 +241,24 @@ class Traction(Result):
     )
     traction_ess: np.ndarray | None = variable(
         FRAME, "1", "smallest effective sample size of traction", optional=True
+    )
+    prior_scale: np.ndarray | None = variable(
+        MAP, "Pa", "local amplitude of the prior", optional=True
+    )
+    prior_length: np.ndarray | None = variable(
+        FRAME, "um", "length of the prior's blur", optional=True
+    )
+    prior_order: np.ndarray | None = variable(
+        FRAME, "1", "order of the prior's blur", optional=True
+    )
+    model_spacing: np.ndarray | None = variable(
+        FRAME, "um", "spacing of the model's nodes", optional=True
+    )
+    noise_std: np.ndarray | None = variable(
+        FRAME, "um", "typical error of a measurement", optional=True
+    )
+    outlier_share: np.ndarray | None = variable(
+        FRAME, "1", "share of measurements down-weighted", optional=True
     )
 
     @property

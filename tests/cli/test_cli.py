@@ -92,8 +92,26 @@ def test_piv_then_invert_in_one_folder_equals_run():
     )
 
 
+def test_mask_is_applied_and_recorded():
+    mask = np.zeros((288, 288), np.uint8)
+    mask[40:250, 40:250] = 255
+    tifffile.imwrite("mask.tif", mask)
+    assert call(f"{RUN} --mask mask.tif --overwrite").exit_code == 0
+    stored = xr.load_dataset("out/traction.nc")
+    assert stored.tx.any()
+    assert (
+        stored.mask_sha256 == hashlib.sha256(Path("mask.tif").read_bytes()).hexdigest()
+    )
+    assert stored.masked == 1
+    assert (
+        "option of the adaptive"
+        in call(f"{RUN} --mask mask.tif --method paper", "b").stderr
+    )
+
+
 def test_invert_elsewhere_passes_options_and_admits_non_convergence():
     options = "--seed 7 --prior identity --force-balance --no-beta --bead-depth 0.2"
+    options += " --method paper"
     result = call(f"{INVERT} {options} --n-chains 2 --max-steps 50", out="new/deep")
     assert "DID NOT CONVERGE" in result.stdout
     assert "Warning: frame 0 has not converged" in result.stderr
@@ -121,7 +139,7 @@ def test_invert_elsewhere_passes_options_and_admits_non_convergence():
                 (f"{RUN} --young nan", "modulus"),
                 (f"{RUN} --poisson 0.6", "Poisson"),
                 (f"{RUN} --pixel-size 400", "µm per pixel"),
-                (f"{RUN} --n-chains 1", "n_chains"),
+                (f"{RUN} --method paper --n-chains 1", "n_chains"),
                 (f"{INVERT} --pixel-size 0.2", "0.4 and not 0.2"),
                 (INVERT.replace("displacement", "traction"), "holds traction"),
                 (f"invert ref.tif {GEL}", "cannot be read"),
@@ -204,11 +222,20 @@ def test_help_loads_no_numerical_library(command):
 def test_the_defaults_in_the_help_are_the_library_s():
     gel = inspect.signature(tfmuq.Substrate).parameters["bead_depth"].default
     images = map(tifffile.imread, ["ref.tif", "def.tif"])
-    u = tfmuq.measure_displacement(*images, pixel_size=0.4)
-    actual = {**tfmuq.read_traction("out/traction.nc").settings, **u.settings}
+    images, runs = list(images), {}
+    for chosen in {"method": "paper"}, {}:
+        u = tfmuq.measure_displacement(*images, pixel_size=0.4, **chosen)
+        t = tfmuq.infer_traction(
+            u, tfmuq.Substrate(young=8e3, poisson=0.45, thickness=150), **chosen
+        )
+        runs[t.settings["method"]] = t.settings
+    actual = {**runs["paper"], **t.settings}
+    actual |= {"align": "align" if actual["align"] else "no-align"}
     actual |= {"rng": actual["seed"], "bead_depth": f"{gel:g}"}
     actual |= {"spacing": f"window / {actual['window'] // actual['spacing']}"}
     actual |= {"beta": "beta" if actual["beta"] else "no-beta"}
+    for name in "window", "n_draws":
+        actual[name] = f"{actual[name]}, or {runs['paper'][name]} for paper"
     groups = _options.Analysis, _options.Gel, _options.Measurement, _options.Inference
     shown = {
         item.name: text

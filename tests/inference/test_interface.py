@@ -79,8 +79,8 @@ def test_rigid_motion_gives_no_traction(sample):
     u, std = sample
     still = displacement_of(u, std)
     z = still.x - still.x.mean() + 1j * (still.y - still.y.mean())[:, None]
-    rigid = z * np.exp(0.05j) - z + 3 - 2j
-    moved = u + np.array([rigid.real, rigid.imag])
+    staged = (z + u[0] + 1j * u[1]) * np.exp(0.05j) - z + 3 - 2j
+    moved = np.array([staged.real, staged.imag])
     turned = displacement_of(moved, std, rotation=np.array([0.05]))
     assert infer(turned).tx == pytest.approx(infer(still).tx, abs=0.5)
 

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 import tfmuq
 from tests.inference import oracle
-from tfmuq.inference._cg import conjugate_gradients
-from tfmuq.inference._cholesky import SparseInverse
-from tfmuq.inference._diagnostics import ChainMonitor, effective_size, split_rhat
-from tfmuq.inference._fourier import Filter, impulse_spectrum
-from tfmuq.inference._priors import Prior
+from tfmuq._cg import conjugate_gradients
+from tfmuq.inference._paper._cholesky import SparseInverse
+from tfmuq.inference._paper._diagnostics import ChainMonitor, effective_size, split_rhat
+from tfmuq.inference._paper._fourier import Filter, impulse_spectrum
+from tfmuq.inference._paper._priors import Prior
+from tfmuq.inference._paper._system import TOLERANCE, System
 from tfmuq.inference._summary import DrawSummary
-from tfmuq.inference._system import TOLERANCE, System
 
 sides = st.integers(3, 12)
 seeds = st.integers(0, 2**32)

@@ -67,6 +67,7 @@ def run(
 
         job = Job(output, analysis, reporter, pixel_size)
         substrate = job.substrate(gel)
+        job.read_mask(inference)
         displacement = job.measure(reference, deformed, measurement)
         job.finish(displacement, job.infer(displacement, substrate, inference))
 
@@ -111,5 +112,6 @@ def invert(
 
         job = Job(output, analysis, reporter, pixel_size, source)
         substrate = job.substrate(gel)
+        job.read_mask(inference)
         displacement = job.load(source)
         job.finish(displacement, job.infer(displacement, substrate, inference))

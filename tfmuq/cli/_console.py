@@ -11,7 +11,7 @@ from rich import progress
 from rich.console import Console
 from rich.text import Text
 
-from tfmuq.errors import InputError, TfmWarning
+from tfmuq.errors import InputError, SolverError, TfmWarning
 
 
 class Reporter:
@@ -66,7 +66,7 @@ def reporting() -> Iterator[Reporter]:
             warnings.simplefilter("default", TfmWarning)
             warnings.showwarning = reporter.warn  # type: ignore[assignment]
             yield reporter
-    except (InputError, OSError) as error:
+    except (InputError, SolverError, OSError) as error:
         reporter.error(error)
         raise typer.Exit(1) from None
     except MemoryError:

@@ -42,6 +42,7 @@ class Job:
         self._common = given(analysis)
         self._common["progress"] = reporter.progress
         self._inputs: dict[str, str] = {}
+        self._mask: dict[str, Any] = {}
         self._folder = _result_folder(output, source)
         self._folder.check()
 
@@ -51,11 +52,16 @@ class Job:
         plausible.THICKNESS.check(gel.thickness)
         return substrate
 
+    def read_mask(self, options: Inference) -> None:
+        if options.mask is not None:
+            self._mask = {"mask": tfmuq.read_image(options.mask)}
+            self._inputs |= provenance("mask", options.mask)
+
     def measure(
         self, reference: Path, deformed: Path, options: Measurement
     ) -> Displacement:
         relaxed, loaded = tfmuq.read_image(reference), tfmuq.read_image(deformed)
-        self._inputs = provenance("reference", reference)
+        self._inputs |= provenance("reference", reference)
         self._inputs |= provenance("deformed", deformed)
         if self._inputs["reference_sha256"] == self._inputs["deformed_sha256"]:
             self._reporter.warn("the reference and the deformed image are the same")
@@ -72,7 +78,7 @@ class Job:
         displacement = tfmuq.read_displacement(source, pixel_size=self._pixel_size)
         if all(displacement.failure):
             raise tfmuq.InputError(f"{source} holds only frames that failed")
-        self._inputs = provenance("displacement", source)
+        self._inputs |= provenance("displacement", source)
         return _recording(displacement, self._inputs)
 
     def infer(
@@ -81,8 +87,9 @@ class Job:
         substrate: "tfmuq.Substrate",
         options: Inference,
     ) -> Traction:
+        chosen = given(options) | self._mask
         traction = tfmuq.infer_traction(
-            displacement, substrate, **self._common, **given(options)
+            displacement, substrate, **self._common, **chosen
         )
         return _recording(traction, self._inputs)
 

@@ -1,6 +1,6 @@
 """Each option, declared once. None leaves the choice to the library.
 
-A field has the name of the library's keyword, to which it is passed as it is.
+A field has the name of the library's keyword, to which its value is passed.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from typer import Argument, Option
 _gel = partial(Option, rich_help_panel="Gel")
 _measuring = partial(Option, rich_help_panel="Displacement")
 _inferring = partial(Option, rich_help_panel="Traction")
+_paper = partial(Option, rich_help_panel="Only with --method paper")
 
 Reference = Annotated[
     Path,
@@ -53,8 +54,11 @@ class Analysis:
     """What measuring and inferring have in common."""
 
     method: Annotated[
-        Literal["paper"] | None,
-        Option(help="paper: Kandasamy et al. (2025).", show_default="paper"),
+        Literal["adaptive", "paper"] | None,
+        Option(
+            help="adaptive is the more accurate; paper is Kandasamy et al. (2025).",
+            show_default="adaptive",
+        ),
     ] = None
     rng: Annotated[
         int | None,
@@ -92,7 +96,7 @@ class Measurement:
         _measuring(
             metavar="PX",
             help="Side of a window. Smaller shows more detail, and needs more beads.",
-            show_default="64",
+            show_default="32, or 64 for paper",
         ),
     ] = None
     spacing: Annotated[
@@ -101,9 +105,17 @@ class Measurement:
             metavar="PX", help="Distance between windows.", show_default="window / 2"
         ),
     ] = None
+    align: Annotated[
+        bool | None,
+        _measuring(
+            "--align/--no-align",
+            help="Search the whole image for drift before looking in windows.",
+            show_default="align",
+        ),
+    ] = None
     passes: Annotated[
         int | None,
-        _measuring(
+        _paper(
             metavar="N",
             help="Use more where beads move over a quarter of a window.",
             show_default="1",
@@ -111,13 +123,11 @@ class Measurement:
     ] = None
     subpixel: Annotated[
         Literal["gaussian", "polynomial"] | None,
-        _measuring(
-            metavar="FIT", help="gaussian or polynomial.", show_default="gaussian"
-        ),
+        _paper(metavar="FIT", help="gaussian or polynomial.", show_default="gaussian"),
     ] = None
     background: Annotated[
         Literal["subtract", "raw"] | None,
-        _measuring(
+        _paper(
             metavar="MODE",
             help="subtract, or raw, where a camera offset widens the error bars.",
             show_default="subtract",
@@ -125,18 +135,18 @@ class Measurement:
     ] = None
     n_bootstrap: Annotated[
         int | None,
-        _measuring(metavar="N", help="Bootstrap replicates.", show_default="50"),
+        _paper(metavar="N", help="Bootstrap replicates.", show_default="50"),
     ] = None
     target_variation: Annotated[
         float | None,
-        _measuring(
+        _paper(
             metavar="CV",
             help="Stop the bootstrap once σ's coefficient of variation is this small.",
         ),
     ] = None
     resample: Annotated[
         Literal["deformed", "both"] | None,
-        _measuring(
+        _paper(
             metavar="IMAGES",
             help="Bootstrap the deformed image, or both (far slower).",
             show_default="deformed",
@@ -146,9 +156,16 @@ class Measurement:
 
 @dataclass(kw_only=True)
 class Inference:
+    mask: Annotated[
+        Path | None,
+        _inferring(
+            metavar="FILE",
+            help="Image above zero on the cells; elsewhere there is no traction.",
+        ),
+    ] = None
     prior: Annotated[
         Literal["laplacian", "identity", "heteroskedastic"] | None,
-        _inferring(
+        _paper(
             metavar="NAME",
             help="laplacian, identity or heteroskedastic.",
             show_default="laplacian",
@@ -156,22 +173,22 @@ class Inference:
     ] = None
     force_balance: Annotated[
         bool | None,
-        _inferring("--force-balance", help="Assume that the forces sum to zero."),
+        _paper("--force-balance", help="Assume that the forces sum to zero."),
     ] = None
     beta: Annotated[
         bool | None,
-        _inferring(
+        _paper(
             "--beta/--no-beta",
             help="Infer a model error β beyond the displacement's own error bars.",
             show_default="beta",
         ),
     ] = None
     n_chains: Annotated[
-        int | None, _inferring(metavar="N", help="Markov chains.", show_default="8")
+        int | None, _paper(metavar="N", help="Markov chains.", show_default="8")
     ] = None
     max_steps: Annotated[
         int | None,
-        _inferring(
+        _paper(
             metavar="N",
             help="Chains stop when they converge, or after this many steps.",
             show_default="2000",
@@ -179,5 +196,9 @@ class Inference:
     ] = None
     n_draws: Annotated[
         int | None,
-        _inferring(metavar="N", help="Posterior draws to store.", show_default="200"),
+        _inferring(
+            metavar="N",
+            help="Posterior draws to store.",
+            show_default="96, or 200 for paper",
+        ),
     ] = None

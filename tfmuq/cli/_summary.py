@@ -59,9 +59,9 @@ def _traction_rows(t: Traction) -> Iterator[tuple[str, str]]:
     unsettled = np.flatnonzero(~t.converged & (t.failure == ""))
     if len(unsettled):
         where = f" in frame {', '.join(map(str, unsettled))}" if t.n_frames > 1 else ""
-        yield "Sampler", f"DID NOT CONVERGE{where}: do not rely on the error bars"
+        yield "Inference", f"DID NOT CONVERGE{where}: do not rely on the error bars"
     else:
-        yield "Sampler", "converged"
+        yield "Inference", "converged"
 
 
 def _peak(result: Result, length: np.ndarray, std: np.ndarray, unit: str) -> str:

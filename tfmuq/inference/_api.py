@@ -1,61 +1,70 @@
 """The public entry to traction inference."""
 
 import warnings
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from numpy.typing import ArrayLike
+
+from tfmuq._methods import configure, recorded_options
 from tfmuq._runtime import Progress, Seed, no_progress, resolve_seed
 from tfmuq.elasticity import Operator, Substrate
-from tfmuq.errors import InputError, TfmWarning, require_choice, require_count
-from tfmuq.inference._diagnostics import ESS_TARGET, RHAT_LIMIT
-from tfmuq.inference._frames import invert_frames, merged_settings, operator_on_grid
-from tfmuq.inference._measurement import Measurement
-from tfmuq.inference._sampler import PRIORS, ROUND, Options, sample_frame
+from tfmuq.errors import TfmWarning
+from tfmuq.inference._adaptive import AdaptiveInversion
+from tfmuq.inference._frames import Inversion, invert_frames, merged_settings
+from tfmuq.inference._paper import PaperInversion
 from tfmuq.results import Displacement, Traction
 
-METHODS = ("paper",)
-_DRAWS = 200
+_METHODS: dict[str, type[Inversion]] = {
+    "adaptive": AdaptiveInversion,
+    "paper": PaperInversion,
+}
 
 
 def infer_traction(
     displacement: Displacement,
     substrate: Substrate | Operator,
     *,
-    method: str = "paper",
-    prior: str = "laplacian",
-    force_balance: bool = False,
-    beta: bool = True,
-    n_chains: int = 8,
-    max_steps: int = 2000,
-    n_draws: int = _DRAWS,
+    method: str = "adaptive",
+    mask: ArrayLike | None = None,
+    prior: str | None = None,
+    force_balance: bool | None = None,
+    beta: bool | None = None,
+    n_chains: int | None = None,
+    max_steps: int | None = None,
+    n_draws: int | None = None,
     rng: Seed = 0,
     progress: Progress = no_progress,
 ) -> Traction:
     """Infer the posterior of traction from a displacement, frame by frame.
 
-    The rigid turn and then the median displacement are subtracted first. Chains run
-    until split R-hat is below 1.01 and the effective sample size at least 400 for α,
-    β and every traction component.
+    Drift and a rigid turn give no traction.
 
     Parameters
     ----------
     displacement : Displacement
         In µm. It may have holes (NaN), and may lack error bars (0 or NaN).
     substrate : Substrate or Operator
-        The gel, or any linear map from traction to displacement on the same grid.
-    method : {"paper"}
-        The hierarchical model of Kandasamy et al. (2025).
-    prior : {"laplacian", "identity", "heteroskedastic"}
+        The gel. The paper's method also takes any linear map from traction to
+        displacement on the displacement's grid.
+    method : {"adaptive", "paper"}
+        "adaptive" has an open boundary and learns its prior from the data; its grid
+        may be finer than the displacement's. "paper" is the hierarchical model of
+        Kandasamy et al. (2025); the options from `prior` to `max_steps` are its own.
+    mask : array, shape (ny, nx) or (n_frames, ny, nx), optional
+        Above zero where there are cells, in the loaded images' pixels. Elsewhere in
+        the image there is no traction. Only for "adaptive".
+    prior : {"laplacian", "identity", "heteroskedastic"}, default "laplacian"
         Penalise roughness, size, or roughness relative to the local error bar.
-    force_balance : bool
+    force_balance : bool, default False
         Also hold the net force on the field near zero.
-    beta : bool
+    beta : bool, default True
         Infer a global error, of variance 1/β, on top of the error bars.
-    n_chains, max_steps : int
-        The number of chains, and the most steps that each may take after warm-up.
-    n_draws : int
-        Joint draws to keep, evenly thinned. Means and spreads use all draws.
+    n_chains, max_steps : int, default 8 and 2000
+        Chains run until split R-hat is below 1.01 and the effective sample size at
+        least 400 for α, β and every traction component, or for this many steps.
+    n_draws : int, default 96, or 200 for "paper"
+        Joint draws to keep. Keeping fewer does not make the error bars rougher.
     rng : int, Generator or None
         The same seed gives the same result, whatever the number of threads.
     progress : callable
@@ -69,23 +78,12 @@ def infer_traction(
     Warns
     -----
     TfmWarning
-        For each frame that has not converged within `max_steps`.
+        For each frame that has not converged.
     """
-    require_choice("method", method, METHODS)
-    require_choice("prior", prior, PRIORS)
-    require_count("n_chains", n_chains, 2)
-    require_count("max_steps", max_steps, ROUND)
-    require_count("n_draws", n_draws, 1)
-    if n_draws > max(n_chains * max_steps, _DRAWS):
-        raise InputError(
-            f"{n_chains} chains of {max_steps} steps cannot give {n_draws} draws; "
-            "raise max_steps"
-        )
-    if not (beta in (True, False) and force_balance in (True, False)):
-        raise InputError("beta and force_balance must each be True or False")
-    seed = resolve_seed(rng)
-    operator = operator_on_grid(substrate, displacement)
-    options = Options(
+    inversion = configure(
+        _METHODS,
+        method,
+        mask=mask,
         prior=prior,
         force_balance=force_balance,
         beta=beta,
@@ -93,41 +91,26 @@ def infer_traction(
         max_steps=max_steps,
         n_draws=n_draws,
     )
+    seed = resolve_seed(rng)
+    invert_frame = inversion.bind(displacement, substrate, seed)
 
     def invert(frame: int) -> dict[str, Any]:
-        stage = "Sampling traction"
-        if displacement.n_frames > 1:
-            stage += f", frame {frame + 1} of {displacement.n_frames}"
-        data = Measurement.of_frame(displacement, frame)
-        report = partial(progress, stage)
-        return sample_frame(data, operator, options, seed, frame, report)
+        series = f", frame {frame}" if displacement.n_frames > 1 else ""
+        return invert_frame(frame, partial(progress, f"Inferring traction{series}"))
 
-    chosen = {
-        name: value if isinstance(value, str) else int(value)
-        for name, value in asdict(options).items()
-    }
+    options = recorded_options(inversion)
+    if mask is not None:
+        options["masked"] = 1
     settings = merged_settings(
-        displacement, substrate, method=method, seed=seed, **chosen
+        displacement, substrate, method=method, seed=seed, **options
     )
     traction = invert_frames(displacement, invert, Traction, settings)
     for frame in range(traction.n_frames):
         if not (traction.converged[frame] or traction.failure[frame]):
-            warnings.warn(_shortfall(traction, frame), TfmWarning, stacklevel=2)
+            shortfall = inversion.shortfall(traction, frame)
+            warnings.warn(
+                f"frame {frame} has not converged: {shortfall}",
+                TfmWarning,
+                stacklevel=2,
+            )
     return traction
-
-
-def _shortfall(traction: Traction, frame: int) -> str:
-    misses = []
-    for name in ("alpha", "beta", "traction"):
-        rhat, ess = (getattr(traction, f"{name}_{kind}") for kind in ("rhat", "ess"))
-        if rhat is None:
-            continue
-        if not rhat[frame] < RHAT_LIMIT:
-            misses.append(f"R-hat of {name} is {rhat[frame]:.3f}")
-        if not ess[frame] >= ESS_TARGET:
-            misses.append(f"effective sample size of {name} is {int(ess[frame])}")
-    return (
-        f"frame {frame} has not converged: {', '.join(misses)} (needed: R-hat below "
-        f"{RHAT_LIMIT}, at least {ESS_TARGET} effective samples). Its error bars may "
-        "be off; raise max_steps"
-    )

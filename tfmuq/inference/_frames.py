@@ -1,5 +1,6 @@
 """What every inversion does around its numerics: the operator, frames and settings."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
@@ -8,17 +9,31 @@ import numpy as np
 
 from tfmuq._runtime import serial_blas
 from tfmuq.elasticity import Compliance, Operator, Substrate
-from tfmuq.errors import InputError
-from tfmuq.results import Displacement, Result, Setting
+from tfmuq.errors import InputError, SolverError
+from tfmuq.results import Displacement, Result, Setting, Traction
 
 _Result = TypeVar("_Result", bound=Result)
 _SMALLEST_SIDE = 3
 
+FrameInverter = Callable[[int, Callable[[int, int], None]], dict[str, Any]]
+"""Returns a frame's fields, with x and y if its own; reports steps done and due."""
 
-def operator_on_grid(
-    substrate: Substrate | Operator, displacement: Displacement
-) -> Operator:
-    """Return the response on the displacement's grid, after checking both."""
+
+class Inversion(ABC):
+    """A method: a frozen dataclass whose fields are its options of `infer_traction`."""
+
+    @abstractmethod
+    def bind(
+        self, displacement: Displacement, substrate: Substrate | Operator, seed: int
+    ) -> FrameInverter:
+        """Check the inputs, and do the work that all frames share."""
+
+    @abstractmethod
+    def shortfall(self, traction: Traction, frame: int) -> str:
+        """Say why a frame has not converged, and what to do."""
+
+
+def require_even_grid(displacement: Displacement) -> None:
     if not isinstance(displacement, Displacement):
         raise InputError(
             "displacement must be a Displacement, as measure_displacement returns; "
@@ -33,6 +48,14 @@ def operator_on_grid(
     for steps in (np.diff(displacement.x), np.diff(displacement.y)):
         if not (steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-2, atol=0)):
             raise InputError("x and y must increase in even steps; resample the grid")
+
+
+def operator_on_grid(
+    substrate: Substrate | Operator, displacement: Displacement
+) -> Operator:
+    """Return the response on the displacement's grid, after checking both."""
+    require_even_grid(displacement)
+    shape = len(displacement.y), len(displacement.x)
     if isinstance(substrate, Substrate):
         return Compliance.on_grid(substrate, shape, displacement.spacing)
     if not isinstance(substrate, Operator):
@@ -82,7 +105,7 @@ def invert_frames(
 ) -> _Result:
     """Collect `invert(frame)`, the fields of one frame, into a result.
 
-    A frame that had failed, or that raises `InputError`, is marked failed and the rest
+    A frame that had failed, or that cannot be inverted, is marked failed and the rest
     go on. The error is raised only if no frame could be inverted.
     """
     shared: dict[str, Any] = {
@@ -97,8 +120,8 @@ def invert_frames(
     for frame in [index for index, reason in enumerate(reasons) if not reason]:
         try:
             with serial_blas():
-                done[frame] = result_type(**shared, **invert(frame))
-        except InputError as error:
+                done[frame] = result_type(**shared | dict(invert(frame)))
+        except (InputError, SolverError) as error:
             reasons[frame] = str(error)
             refusals.append(error)
     if refusals and not done:

@@ -45,11 +45,9 @@ class Measurement:
         observed = valid | (usable & (std > largest).all(axis=0))
         std = np.where(observed & np.isfinite(std), std, largest)
 
-        x = displacement.x - displacement.x.mean()
-        y = (displacement.y - displacement.y.mean())[:, None]
-        turn = displacement.rotation[frame]
-        u[0] -= (np.cos(turn) - 1) * x - np.sin(turn) * y
-        u[1] -= np.sin(turn) * x + (np.cos(turn) - 1) * y
+        u = without_turn(
+            u, displacement.x, displacement.y[:, None], displacement, frame
+        )
         u -= np.median(u[:, valid], axis=1)[:, None, None]
         return cls(np.where(observed, u, 0), std, np.array([observed, observed]))
 
@@ -62,3 +60,12 @@ class Measurement:
         # Identical replicates leave a rounding error rather than a zero.
         real = self.std > 1e-9 * self.std.max()
         return np.maximum(self.std, self.std[real].min())
+
+
+def without_turn(
+    u: np.ndarray, x: np.ndarray, y: np.ndarray, displacement: Displacement, frame: int
+) -> np.ndarray:
+    """Turn the loaded image back by a frame's rotation; `u` (2, ...) is at `x`, `y`."""
+    place = x - displacement.x.mean() + 1j * (y - displacement.y.mean())
+    turned = (place + u[0] + 1j * u[1]) * np.exp(-1j * displacement.rotation[frame])
+    return np.array([(turned - place).real, (turned - place).imag])

@@ -1,18 +1,18 @@
 """`measure_displacement`: what all methods do alike, for every frame of a series."""
 
-from dataclasses import asdict
-
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfmuq._methods import configure, recorded_options
 from tfmuq._runtime import Progress, Seed, no_progress, resolve_seed
-from tfmuq.errors import InputError, require_choice, require_positive
-from tfmuq.piv._drift import find_shift
-from tfmuq.piv._images import as_frames, prepare, prepare_reference
+from tfmuq.errors import InputError, require_positive
+from tfmuq.piv._adaptive import AdaptivePiv
+from tfmuq.piv._images import BeadImage, as_frames, prepare_series
 from tfmuq.piv._paper import PaperPiv
-from tfmuq.results import Displacement
+from tfmuq.piv._vectors import WindowMethod
+from tfmuq.results import Displacement, Setting
 
-_METHODS = {"paper": PaperPiv}
+_METHODS: dict[str, type[WindowMethod]] = {"adaptive": AdaptivePiv, "paper": PaperPiv}
 _STAGE = "Measuring displacement"
 
 
@@ -21,9 +21,10 @@ def measure_displacement(
     deformed: ArrayLike,
     *,
     pixel_size: float,
-    method: str = "paper",
+    method: str = "adaptive",
     window: int | None = None,
     spacing: int | None = None,
+    align: bool = True,
     passes: int | None = None,
     subpixel: str | None = None,
     background: str | None = None,
@@ -43,12 +44,16 @@ def measure_displacement(
         The loaded gel.
     pixel_size : float
         Pixel width at the sample, in µm.
-    method : {"paper"}
-        PIV-UQ of Kandasamy et al. (2025).
-    window : int, default 64
+    method : {"adaptive", "paper"}
+        "adaptive" deforms the image and follows each bead. "paper" is the PIV-UQ of
+        Kandasamy et al. (2025); the options from `passes` to `resample` are its own.
+    window : int, default 32, or 64 for "paper"
         Side of an interrogation window, in px.
     spacing : int, default half the window
         Distance between windows, in px.
+    align : bool
+        Search the whole image for drift first, and start the windows from there.
+        Either way the drift is taken out of the result and reported.
     passes : int, default 1
         Each further pass runs first, with windows twice as large, and tells the
         next how far to shift its windows.
@@ -78,18 +83,18 @@ def measure_displacement(
         If a setting is impossible, or no frame can be measured.
     """
     require_positive("the pixel size (µm)", pixel_size)
-    require_choice("method", method, _METHODS)
-    options = {
-        "window": window,
-        "spacing": spacing,
-        "passes": passes,
-        "subpixel": subpixel,
-        "background": background,
-        "n_bootstrap": n_bootstrap,
-        "target_variation": target_variation,
-        "resample": resample,
-    }
-    piv = _METHODS[method](**_given(options))
+    piv = configure(
+        _METHODS,
+        method,
+        window=window,
+        spacing=spacing,
+        passes=passes,
+        subpixel=subpixel,
+        background=background,
+        n_bootstrap=n_bootstrap,
+        target_variation=target_variation,
+        resample=resample,
+    )
     seed = resolve_seed(rng)
     references, frames = (
         as_frames(reference, "reference"),
@@ -104,23 +109,28 @@ def measure_displacement(
             f"image {second} px"
         )
     grid = piv.grid(frames.shape[1:])
-    settings = _given(asdict(piv)) | {
+    settings: dict[str, Setting] = {
+        **recorded_options(piv),
         "method": method,
         "pixel_size": float(pixel_size),
         "spacing": grid.spacing,
+        "image_width": frames.shape[2],
+        "image_height": frames.shape[1],
+        "align": int(align),
         "n_references": len(references),
         "seed": seed,
     }
 
     progress(_STAGE, 0, len(frames))
-    relaxed = prepare_reference(references)
+    images = prepare_series(references, frames)
+    relaxed = _usable(next(images))
+    measure = piv.against(relaxed, grid)
     outcomes: list[Displacement | str] = []
-    for index, frame in enumerate(frames):
+    for index, image in enumerate(images):
         try:
-            loaded = prepare(frame, "the deformed image")
-            shift = find_shift(relaxed.beads, loaded.beads)
-            stream = np.random.default_rng([seed, index])
-            vectors = piv.measure(relaxed, loaded, grid, shift, stream)
+            loaded = _usable(image)
+            shift = bool(align) * relaxed.thumbnail.shift_to(loaded.thumbnail)
+            vectors = measure(loaded, shift, np.random.default_rng([seed, index]))
             outcomes.append(vectors.calibrated(grid, pixel_size, settings))
         except InputError as error:
             outcomes.append(str(error))
@@ -128,5 +138,7 @@ def measure_displacement(
     return Displacement.from_outcomes(outcomes)
 
 
-def _given(options: dict) -> dict:
-    return {name: value for name, value in options.items() if value is not None}
+def _usable(image: BeadImage | str) -> BeadImage:
+    if isinstance(image, str):
+        raise InputError(image)
+    return image

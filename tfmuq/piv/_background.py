@@ -10,19 +10,28 @@ _BLOCK = 16  # px; several beads wide, yet finer than haze and vignetting
 _FLAT_RUN = 16  # px; noise never repeats one extreme value this often in a line
 
 
-def subtract_background(image: np.ndarray) -> tuple[np.ndarray, float]:
-    """Return a float32 copy of `image` (ny, nx) whose background is zero.
+def mark_dead_pixels(image: np.ndarray) -> np.ndarray:
+    """Return a float32 copy of `image` (ny, nx) with NaN where it holds nothing.
 
-    The copy is scaled to order one, and the factor is returned with it. Pixels that
-    hold no information (NaN, black borders, saturated patches) become background too:
-    left in, their edges would correlate as if nothing had moved.
+    That is in black borders and saturated patches, whose edges would correlate as if
+    nothing had moved. The copy is scaled to order one, so that no unit of intensity
+    can overflow float32.
     """
-    beads = np.array(image, np.float32, order="C")
-    low, high = _live_range(beads)
-    _blank_flat_runs(beads, low, high)
-    scale = 1 / (high - low or 1)
-    _subtract_interpolated(beads, _block_levels(beads), scale)
-    return beads, scale
+    live = np.array(image, np.float32, order="C")
+    low, high = _live_range(live)
+    _blank_flat_runs(live, low, high, np.float32(1 / (high - low or 1)))
+    return live
+
+
+def subtract_levels(live: np.ndarray, levels: np.ndarray, dead: float) -> np.ndarray:
+    """Subtract the blocks' `levels`, interpolated, and write `dead` in place of NaN."""
+    (above, below, down), (left, right, across) = map(
+        _between_blocks, live.shape, levels.shape
+    )
+    lines = levels[:, left] + across * (levels[:, right] - levels[:, left])
+    return _subtract_rows(
+        live, np.ascontiguousarray(lines), above, below, down, np.float32(dead)
+    )
 
 
 def _live_range(image: np.ndarray) -> tuple[float, float]:
@@ -36,7 +45,7 @@ def _live_range(image: np.ndarray) -> tuple[float, float]:
     return float(low - 0.05 * (high - low)), float(high)
 
 
-def _block_levels(image: np.ndarray) -> np.ndarray:
+def block_levels(image: np.ndarray) -> np.ndarray:
     """Estimate the background of each block, ignoring NaN."""
     rows, columns = (-(-length // _BLOCK) for length in image.shape)
     sample = image[::2, ::2]
@@ -59,8 +68,10 @@ def _block_levels(image: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True)
-def _blank_flat_runs(image: np.ndarray, low: float, high: float) -> None:
-    """Set to NaN all infinities, and runs of one value outside `low` to `high`."""
+def _blank_flat_runs(
+    image: np.ndarray, low: float, high: float, scale: np.float32
+) -> None:
+    """Blank infinities and runs of one value outside `low` to `high`, then scale."""
     height, width = image.shape
     dead = []
     # A long enough run covers two neighbouring probes, so only those are looked at.
@@ -88,7 +99,9 @@ def _blank_flat_runs(image: np.ndarray, low: float, high: float) -> None:
                 image[row, column] = np.nan
     flat = image.ravel()
     for index in range(flat.size):
-        flat[index] += flat[index] * np.float32(0)  # inf * 0 is NaN
+        flat[index] = flat[index] * scale + flat[index] * np.float32(
+            0
+        )  # inf * 0 is NaN
 
 
 @numba.njit(cache=True, nogil=True)
@@ -99,16 +112,6 @@ def _run_around(line: np.ndarray, index: int) -> tuple[int, int]:
     while end < len(line) and line[end] == line[index]:
         end += 1
     return start, end
-
-
-def _subtract_interpolated(image: np.ndarray, levels: np.ndarray, scale: float) -> None:
-    (above, below, down), (left, right, across) = map(
-        _between_blocks, image.shape, levels.shape
-    )
-    lines = np.ascontiguousarray(
-        levels[:, left] + across * (levels[:, right] - levels[:, left])
-    )
-    _subtract_rows(image, lines, above, below, down, np.float32(scale))
 
 
 def _between_blocks(length: int, n_blocks: int) -> tuple[np.ndarray, ...]:
@@ -126,12 +129,14 @@ def _subtract_rows(
     above: np.ndarray,
     below: np.ndarray,
     down: np.ndarray,
-    scale: np.float32,
-) -> None:
+    dead: np.float32,
+) -> np.ndarray:
+    result = np.empty_like(image)
     for row in range(image.shape[0]):
         pixels, upper, lower = image[row], lines[above[row]], lines[below[row]]
-        weight = down[row]
+        weight, target = down[row], result[row]
         for column in range(len(pixels)):
             level = upper[column] + weight * (lower[column] - upper[column])
-            value = (pixels[column] - level) * scale
-            pixels[column] = value if value == value else np.float32(0)
+            value = pixels[column] - level
+            target[column] = value if value == value else dead
+    return result

@@ -105,7 +105,7 @@ def _multiply(
 
 
 @numba.njit(cache=True, nogil=True, fastmath=_FAST)
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
+def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
     total = np.float32(0)
     for index in range(len(first)):
         total += first[index] * second[index]
@@ -121,7 +121,7 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=_FAST)
-def _fourth_power_sum(values: np.ndarray) -> float:
+def _fourth_power_sum(values: np.ndarray) -> np.float32:
     total = np.float32(0)
     for index in range(len(values)):
         square = values[index] * values[index]

@@ -1,5 +1,8 @@
 """The rigid motion between two images."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import scipy.fft
 
@@ -9,30 +12,35 @@ from tfmuq.piv._windows import WindowGrid
 _SEARCH_PIXELS = 512**2  # larger images are binned down to about this
 
 
-def find_shift(reference: np.ndarray, deformed: np.ndarray) -> np.ndarray:
-    """Return the whole-pixel shift (x, y) that best aligns two bead images.
+@dataclass(frozen=True, eq=False)
+class Thumbnail:
+    """A bead image binned by `factor`, for finding how far it has moved as a whole."""
 
-    Both have shape (ny, nx) and no background.
-    """
-    factor = max(1, round(np.sqrt(reference.size / _SEARCH_PIXELS)))
-    factor = min(factor, max(1, min(reference.shape) // 32))
-    plane = correlate(_binned(reference, factor), _binned(deformed, factor))
-    shift = locate_peaks(plane[None], SUBPIXEL_FITS["polynomial"])[:, 0]
-    if np.isnan(shift).any():
-        size = np.array(plane.shape)
-        peak = np.unravel_index(plane.argmax(), plane.shape)
-        shift = ((peak + size // 2) % size - size // 2)[::-1]
-    return np.rint(factor * shift).astype(np.int64)
+    pixels: np.ndarray
+    factor: int
 
+    @classmethod
+    def of(cls, beads: np.ndarray) -> Self:
+        """`beads` has shape (ny, nx) and no background."""
+        factor = round(np.sqrt(beads.size / _SEARCH_PIXELS))
+        factor = max(1, min(factor, min(beads.shape) // 32))
+        rows, columns = (length // factor for length in beads.shape)
+        strips = beads[: rows * factor].reshape(rows, factor, -1).sum(axis=1)
+        binned = sum(strips[:, start::factor][:, :columns] for start in range(factor))
+        # The root keeps one bright speck of dust from outvoting the beads.
+        binned = np.sqrt(np.maximum(binned, 0))
+        padding = [(0, scipy.fft.next_fast_len(n, real=True) - n) for n in binned.shape]
+        return cls(np.pad(binned - binned.mean(), padding), factor)
 
-def _binned(image: np.ndarray, factor: int) -> np.ndarray:
-    rows, columns = (length // factor for length in image.shape)
-    strips = image[: rows * factor].reshape(rows, factor, -1).sum(axis=1)
-    binned = sum(strips[:, start::factor][:, :columns] for start in range(factor))
-    # The root keeps one bright speck of dust from outvoting the beads.
-    binned = np.sqrt(np.maximum(binned, 0))
-    padding = [(0, scipy.fft.next_fast_len(n, real=True) - n) for n in binned.shape]
-    return np.pad(binned - binned.mean(), padding)
+    def shift_to(self, other: Self) -> np.ndarray:
+        """Return the shift (x, y), in whole px of the image, that best aligns them."""
+        plane = correlate(self.pixels, other.pixels)
+        shift = locate_peaks(plane[None], SUBPIXEL_FITS["polynomial"])[:, 0]
+        if np.isnan(shift).any():
+            size = np.array(plane.shape)
+            peak = np.unravel_index(plane.argmax(), plane.shape)
+            shift = ((peak + size // 2) % size - size // 2)[::-1]
+        return np.rint(self.factor * shift).astype(np.int64)
 
 
 def fit_rigid_motion(

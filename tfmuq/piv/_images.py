@@ -1,35 +1,46 @@
 """Checking the images that a user passes, and readying them for correlation."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from tfmuq._runtime import thread_map
 from tfmuq.errors import InputError
-from tfmuq.piv._background import subtract_background
-from tfmuq.piv._drift import find_shift
+from tfmuq.piv._background import block_levels, mark_dead_pixels, subtract_levels
+from tfmuq.piv._drift import Thumbnail
 
 
 @dataclass(frozen=True, eq=False)
 class BeadImage:
-    """An image as recorded, and as float32 `beads` on a background of zero.
+    """One image, and the float32 forms of it that the methods work on.
 
-    `scale` brings both to order one, so that no unit of intensity overflows float32.
+    `live` is scaled to order one and has NaN where it holds nothing; `levels` is its
+    background, block by block; `beads` is the rest, with zero for NaN.
     """
 
-    recorded: np.ndarray
+    live: np.ndarray
+    levels: np.ndarray
     beads: np.ndarray
-    scale: float
+    thumbnail: Thumbnail
 
     @cached_property
     def raw(self) -> np.ndarray:
-        """The scaled image with its background left in."""
-        raw = np.array(self.recorded * self.scale, np.float32, order="C")
-        missing = ~np.isfinite(raw)
-        raw[missing] = np.mean(raw, where=~missing)
-        return raw
+        """The image with its background left in."""
+        return np.nan_to_num(self.live, nan=np.median(self.levels))
+
+    @cached_property
+    def evened(self) -> np.ndarray:
+        """The image less its broadest shading, still with NaN.
+
+        The finer background of `beads` is locked to the pixel grid, which shows at
+        a thousandth of a pixel.
+        """
+        shading = ndimage.gaussian_filter(self.levels, 2.0, mode="nearest")
+        return subtract_levels(self.live, shading, np.nan)
 
 
 def as_frames(images: ArrayLike, name: str) -> np.ndarray:
@@ -50,12 +61,15 @@ def as_frames(images: ArrayLike, name: str) -> np.ndarray:
 
 def prepare(image: np.ndarray, name: str) -> BeadImage:
     try:
-        return BeadImage(image, *subtract_background(image))
+        live = mark_dead_pixels(image)
     except InputError as error:
         raise InputError(f"{name} shows no beads: {error}") from None
+    levels = block_levels(live)
+    beads = subtract_levels(live, levels, 0)
+    return BeadImage(live, levels, beads, Thumbnail.of(beads))
 
 
-def prepare_reference(frames: np.ndarray) -> BeadImage:
+def _prepare_reference(frames: np.ndarray) -> BeadImage:
     """Average relaxed frames, after aligning them with the first to whole pixels.
 
     Correlation is linear, so this averages their correlations with a deformed frame.
@@ -63,9 +77,29 @@ def prepare_reference(frames: np.ndarray) -> BeadImage:
     first = prepare(frames[0], "the reference image")
     if len(frames) == 1:
         return first
-    total = first.raw.astype(float)
+    total = first.live.astype(float)
     for index, frame in enumerate(frames[1:], start=1):
         other = prepare(frame, f"frame {index} of the reference")
-        back = -find_shift(first.beads, other.beads)[::-1]
-        total += ndimage.shift(other.raw, back, order=0, mode="nearest")
+        back = -first.thumbnail.shift_to(other.thumbnail)[::-1]
+        total += ndimage.shift(other.live, back, order=0, mode="nearest")
     return prepare(total, "the reference image")
+
+
+def prepare_series(
+    references: np.ndarray, frames: np.ndarray
+) -> Iterator[BeadImage | str]:
+    """Yield the reference and then each frame, or why it cannot be used.
+
+    They are made two at a time, so that memory does not grow with the series.
+    """
+
+    def attempt(job: Callable[[], BeadImage]) -> BeadImage | str:
+        try:
+            return job()
+        except InputError as error:
+            return str(error)
+
+    jobs = [partial(_prepare_reference, references)]
+    jobs += [partial(prepare, frame, "the deformed image") for frame in frames]
+    for start in range(0, len(jobs), 2):
+        yield from thread_map(attempt, jobs[start : start + 2])

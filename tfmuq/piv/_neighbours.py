@@ -67,7 +67,7 @@ def require_match(shifts: np.ndarray, grid: WindowGrid) -> None:
     compared = np.isfinite(gap).sum()
     agreeing = (gap < max(grid.size / 8, 1.5)).sum()
     found = np.isfinite(shifts[0])
-    if found.mean() < 0.02 or agreeing <= 0.25 * compared:
+    if found.mean() < 0.02 or agreeing < max(0.45 * compared, min(8, found.size)):
         raise InputError(
             f"the beads do not match between the images in {grid.size} px windows. "
             "Check that both show the same place in focus; if they do, try a larger "

@@ -19,7 +19,7 @@ from tfmuq.piv._replicates import (
     replicate_std,
     std_variation,
 )
-from tfmuq.piv._vectors import Vectors
+from tfmuq.piv._vectors import FrameMeasurer, Vectors, WindowMethod
 from tfmuq.piv._windows import WindowGrid
 
 _BAD_WINDOW_FACTOR = 5
@@ -28,11 +28,8 @@ _MAX_REPLICATES = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class PaperPiv:
-    """The options of `measure_displacement` that belong to the paper's method."""
-
+class PaperPiv(WindowMethod):
     window: int = 64
-    spacing: int | None = None
     passes: int = 1
     subpixel: str = "gaussian"
     background: str = "subtract"
@@ -41,9 +38,7 @@ class PaperPiv:
     resample: str = "deformed"
 
     def __post_init__(self) -> None:
-        require_count("window (px)", self.window, 8)
-        if self.spacing is not None:
-            require_count("spacing (px)", self.spacing, 1)
+        super().__post_init__()
         require_count("passes", self.passes, 1, 8)
         require_choice("subpixel", self.subpixel, SUBPIXEL_FITS)
         require_choice("background", self.background, ("subtract", "raw"))
@@ -52,19 +47,17 @@ class PaperPiv:
             require_positive("target_variation", self.target_variation)
         require_choice("resample", self.resample, ("deformed", "both"))
 
-    def grid(self, image_shape: tuple[int, ...]) -> WindowGrid:
-        spacing = self.spacing or self.window // 2
-        return WindowGrid.covering(image_shape, self.window, spacing)
+    def against(self, reference: BeadImage, grid: WindowGrid) -> FrameMeasurer:
+        return partial(self._measure, reference, grid)
 
-    def measure(
+    def _measure(
         self,
         reference: BeadImage,
-        deformed: BeadImage,
         grid: WindowGrid,
+        deformed: BeadImage,
         shift: np.ndarray,
         rng: np.random.Generator,
     ) -> Vectors:
-        """Measure one frame, whose beads have moved by about `shift` px as a whole."""
         raw = self.background == "raw"
         first, second = (one.raw if raw else one.beads for one in (reference, deformed))
         offset = predict_offsets(first, second, grid, shift, self.passes - 1)
@@ -84,7 +77,7 @@ class PaperPiv:
             shifts[:, is_stray(shifts, grid.size / 8)] = np.nan
             valid = np.isfinite(shifts[0])
             variation = std_variation(replicates[..., valid], self.n_bootstrap)
-            too_few = np.count_nonzero(~(variation <= target))
+            too_few = int(np.sum(~(variation <= target)))
             wanted = min(too_few + 1, self.n_bootstrap)
         variation = variation[: len(replicates)]
         if 0 < target < variation[-1]:

@@ -1,11 +1,14 @@
-"""One frame's measurement in pixels, and its conversion to the public result."""
+"""What a method of measurement provides, and its conversion to the public result."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from tfmuq.errors import require_count
+from tfmuq.piv._images import BeadImage
 from tfmuq.piv._windows import WindowGrid
 from tfmuq.results import Displacement, Setting
 
@@ -23,8 +26,8 @@ class Vectors:
         In px.
     rotation : float
         In rad.
-    extras : mapping
-        The method's own fields of `Displacement`, none of which has a length unit.
+    lengths, extras : mapping
+        The method's own fields of `Displacement`: those in px, and the rest.
     """
 
     shifts: np.ndarray
@@ -32,7 +35,8 @@ class Vectors:
     valid: np.ndarray
     drift: np.ndarray
     rotation: float
-    extras: Mapping[str, np.ndarray]
+    lengths: Mapping[str, np.ndarray] = field(default_factory=dict)
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def calibrated(
         self, grid: WindowGrid, pixel_size: float, settings: Mapping[str, Setting]
@@ -41,6 +45,9 @@ class Vectors:
             pixel_size * pair[:, None] for pair in (self.shifts, self.std, self.drift)
         )
         extras: dict[str, Any] = {name: one[None] for name, one in self.extras.items()}
+        extras |= {
+            name: float(pixel_size) * one[None] for name, one in self.lengths.items()
+        }
         return Displacement(
             x=pixel_size * grid.x,
             y=pixel_size * grid.y,
@@ -56,3 +63,28 @@ class Vectors:
             settings=settings,
             **extras,
         )
+
+
+FrameMeasurer = Callable[[BeadImage, np.ndarray, np.random.Generator], Vectors]
+"""Measures a deformed frame, given roughly how far (px) it has moved as a whole."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowMethod(ABC):
+    """A method, whose fields are its options of `measure_displacement`."""
+
+    window: int
+    spacing: int | None = None
+
+    def __post_init__(self) -> None:
+        require_count("window (px)", self.window, 8)
+        if self.spacing is not None:
+            require_count("spacing (px)", self.spacing, 1)
+
+    def grid(self, image_shape: tuple[int, ...]) -> WindowGrid:
+        spacing = self.spacing or self.window // 2
+        return WindowGrid.covering(image_shape, self.window, spacing)
+
+    @abstractmethod
+    def against(self, reference: BeadImage, grid: WindowGrid) -> FrameMeasurer:
+        """Do the work that all frames of a series share."""

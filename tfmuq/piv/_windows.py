@@ -85,7 +85,7 @@ def _cut(
         x0, x1 = min(max(left, 0), width), max(min(left + size, width), 0)
         y0, y1 = min(max(top, 0), height), max(min(top + size, height), 0)
         inside = (x1 - x0) * (y1 - y0)
-        total = 0.0
+        total = np.float64(0)
         if centred or inside < size * size:
             for row in range(y0, y1):
                 source = image[row, x0:x1]

@@ -3,6 +3,7 @@
 from tfmuq.report._curves import plot_chains, plot_std_variation
 from tfmuq.report._drawing import draw_arrows, draw_fans, draw_map
 from tfmuq.report._maps import (
+    plot_beads,
     plot_displacement,
     plot_displacement_std,
     plot_snr,
@@ -17,6 +18,7 @@ __all__ = [
     "draw_fans",
     "draw_map",
     "overview",
+    "plot_beads",
     "plot_chains",
     "plot_displacement",
     "plot_displacement_std",

@@ -107,4 +107,6 @@ def _thin(
     nodes = np.stack([*np.meshgrid(x, y), *fields])
     rows, columns = (slice((n - 1) % step // 2, None, step) for n in nodes.shape[1:])
     kept = nodes[:, rows, columns].reshape(len(nodes), -1)
-    return step * (x[1] - x[0]), kept[:, np.isfinite(kept).all(axis=0)]
+    # On a coarse grid, glyphs as large as its cells would hide the map.
+    pitch = min(step * (x[1] - x[0]), math.sqrt(np.ptp(x) * np.ptp(y)) / 20)
+    return pitch, kept[:, np.isfinite(kept).all(axis=0)]

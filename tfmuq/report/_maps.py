@@ -2,7 +2,9 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.ndimage import gaussian_filter
 
+from tfmuq.errors import InputError
 from tfmuq.report._drawing import draw_arrows, draw_fans, draw_map
 from tfmuq.results import Displacement, Traction
 
@@ -32,6 +34,22 @@ def plot_displacement_std(
     draw_map(ax, x, y, shown, title=title, unit="µm", cmap="cividis", vmax=vmax)
     size = np.clip(150 / np.sqrt(valid.size), 1, 6)
     ax.plot(x[columns], y[rows], "x", color="crimson", ms=size, mew=size / 5)
+
+
+def plot_beads(ax: Axes, displacement: Displacement, *, frame: int = 0) -> None:
+    """Show how many beads were followed near each node; needs the adaptive method."""
+    u = displacement
+    if u.bead_x is None or u.bead_y is None:
+        raise InputError("only the adaptive method follows single beads")
+    found = np.isfinite(u.bead_x[frame])
+    edges = [
+        np.append(nodes, nodes[-1] + step) - step / 2
+        for nodes, step in zip((u.x, u.y), u.spacing, strict=True)
+    ]
+    counts = np.histogram2d(u.bead_x[frame, found], u.bead_y[frame, found], edges)[0]
+    density = 100 * gaussian_filter(counts.T, 1) / np.prod(u.spacing)
+    title = f"Beads followed: {found.sum():,}"
+    draw_map(ax, u.x, u.y, density, title=title, unit="per 100 µm²", cmap="gray")
 
 
 def plot_traction(

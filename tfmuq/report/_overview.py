@@ -39,6 +39,8 @@ def overview(
         panels.append(
             partial(plot_std_variation, displacement=displacement, frame=frame)
         )
+    elif displacement.bead_std is not None:
+        panels.append(partial(maps.plot_beads, displacement=displacement, frame=frame))
     if traction is not None:
         panels += [
             partial(plot, traction=traction, frame=frame)

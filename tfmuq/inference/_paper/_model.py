@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfmuq.inference._cg import dot
+from tfmuq._cg import dot
 from tfmuq.inference._measurement import Measurement
-from tfmuq.inference._system import TOLERANCE, System, per_field
+from tfmuq.inference._paper._system import TOLERANCE, System, per_field
 
 HYPERPRIOR_RATE = 1e-5  # of the Gamma priors, whose shape is 1; assumes µm and Pa
 _RELATIVE_TOLERANCE = 1e-5

@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfmuq.errors import SolverError
+
 LinearMap = Callable[[np.ndarray], np.ndarray]
-
-
-class SolverError(RuntimeError):
-    """A linear solve broke down or ran out of iterations."""
 
 
 class Solution(NamedTuple):

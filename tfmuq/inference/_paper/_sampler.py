@@ -10,20 +10,20 @@ from scipy.special import log_ndtr
 
 from tfmuq._runtime import thread_map
 from tfmuq.elasticity import Operator
-from tfmuq.inference._cholesky import LANES
-from tfmuq.inference._diagnostics import (
+from tfmuq.inference._measurement import Measurement
+from tfmuq.inference._paper._cholesky import LANES
+from tfmuq.inference._paper._diagnostics import (
     ESS_TARGET,
     RHAT_LIMIT,
     ChainMonitor,
     effective_size,
     split_rhat,
 )
-from tfmuq.inference._measurement import Measurement
-from tfmuq.inference._model import Fit, Model, log_density
-from tfmuq.inference._priors import Prior
-from tfmuq.inference._proposal import Proposal
+from tfmuq.inference._paper._model import Fit, Model, log_density
+from tfmuq.inference._paper._priors import Prior
+from tfmuq.inference._paper._proposal import Proposal
+from tfmuq.inference._paper._system import System, per_field
 from tfmuq.inference._summary import DrawSummary
-from tfmuq.inference._system import System, per_field
 
 PRIORS = ("laplacian", "identity", "heteroskedastic")
 ROUND = 8  # steps between looks at the diagnostics; the first round is discarded
@@ -37,12 +37,12 @@ _GROUP_VALUES = 40_000  # chains advance together in arrays of about this size
 class Options:
     """The arguments of `infer_traction` that shape the paper's model and sampler."""
 
-    prior: str
-    force_balance: bool
-    beta: bool
-    n_chains: int
-    max_steps: int
-    n_draws: int
+    prior: str = "laplacian"
+    force_balance: bool = False
+    beta: bool = True
+    n_chains: int = 8
+    max_steps: int = 2000
+    n_draws: int = 200
 
 
 @dataclass(frozen=True, eq=False)

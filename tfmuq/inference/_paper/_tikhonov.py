@@ -9,8 +9,8 @@ from tfmuq.elasticity import Operator, Substrate
 from tfmuq.errors import TfmWarning, require_choice, require_positive
 from tfmuq.inference._frames import invert_frames, merged_settings, operator_on_grid
 from tfmuq.inference._measurement import Measurement
-from tfmuq.inference._priors import Prior
-from tfmuq.inference._system import System
+from tfmuq.inference._paper._priors import Prior
+from tfmuq.inference._paper._system import System
 from tfmuq.results import FRAME, MAP, Displacement, Result, variable
 
 _CURVE = ("frame", "point")
@@ -28,6 +28,8 @@ class TikhonovTraction(Result):
         In Pa.
     strength : ndarray, shape (n_frames,)
         The λ used, in µm²/Pa².
+    has_corner : ndarray of bool, shape (n_frames,)
+        Whether that λ is at a corner of the L-curve.
     strengths, residual_norms, solution_norms : ndarray, shape (n_frames, n_points)
         The L-curve: λ, |u - Mt| in µm and √(tᵀLt) in Pa. One point if λ was given.
     """
@@ -35,6 +37,7 @@ class TikhonovTraction(Result):
     tx: np.ndarray = variable(MAP, "Pa", "traction along x")
     ty: np.ndarray = variable(MAP, "Pa", "traction along y")
     strength: np.ndarray = variable(FRAME, "um2 Pa-2", "regularisation strength")
+    has_corner: np.ndarray = variable(FRAME, "1", "strength is at a corner")
     strengths: np.ndarray = variable(_CURVE, "um2 Pa-2", "strengths on the L-curve")
     residual_norms: np.ndarray = variable(_CURVE, "um", "norm of the residual")
     solution_norms: np.ndarray = variable(_CURVE, "Pa", "root of the penalty")
@@ -75,6 +78,7 @@ def tikhonov(
         data = Measurement.of_frame(displacement, frame)
         tractions, residuals, penalties = _trace_curve(system, data, strengths)
         best = _corner(residuals, penalties) if strength is None else 0
+        has_corner = strength is None and best is not None
         if best is None:
             best = _knee(residuals, penalties)
             warnings.warn(
@@ -88,6 +92,7 @@ def tikhonov(
             "tx": tractions[best][0],
             "ty": tractions[best][1],
             "strength": strengths[best],
+            "has_corner": has_corner,
             "strengths": strengths,
             "residual_norms": residuals,
             "solution_norms": penalties,

@@ -72,12 +72,14 @@ class StencilCholesky:
 
     def solve(self, fields: np.ndarray) -> np.ndarray:
         """Solve for each field of shape (..., ny, nx)."""
-        values = fields.reshape(-1, fields.shape[-2] * fields.shape[-1]).T.copy()
-        for block in self.blocks:
-            _forward(*block, values)
-        for block in reversed(self.blocks):
-            _backward(*block, values)
-        return np.ascontiguousarray(values.T).reshape(fields.shape)
+        values = fields.reshape(-1, fields.shape[-2] * fields.shape[-1]).T.astype(
+            np.float32, order="C"
+        )
+        for nodes, inverse, coupling in self.blocks:
+            _forward(nodes, inverse, coupling, values)
+        for nodes, inverse, coupling in reversed(self.blocks):
+            _backward(nodes, inverse, coupling, values)
+        return values.T.astype(float, order="C").reshape(fields.shape)
 
 
 def _eliminate(
@@ -102,7 +104,10 @@ def _eliminate(
         _add_rows(rows, place[child.nodes[child.size :]], update)
     inverse = np.linalg.inv(np.linalg.cholesky(rows[:, : front.size]))
     coupling = inverse @ rows[:, front.size :]
-    blocks.append((front.nodes, inverse, coupling))
+    # Single precision halves the time of a solve, and a preconditioner needs no more.
+    blocks.append(
+        (front.nodes, inverse.astype(np.float32), coupling.astype(np.float32))
+    )
     loss = coupling.T @ coupling
     for child, update in zip(front.children, updates, strict=True):
         _add_border(loss, place[child.nodes[child.size :]] - front.size, update)

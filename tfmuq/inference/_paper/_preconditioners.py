@@ -9,10 +9,10 @@ import scipy.optimize
 import scipy.sparse
 from numpy.typing import DTypeLike
 
-from tfmuq.inference._cg import LinearMap
-from tfmuq.inference._cholesky import SparseInverse
-from tfmuq.inference._fourier import Filter
-from tfmuq.inference._priors import Prior
+from tfmuq._cg import LinearMap
+from tfmuq.inference._paper._cholesky import SparseInverse
+from tfmuq.inference._paper._fourier import Filter
+from tfmuq.inference._paper._priors import Prior
 
 _LOOSE_SCALE = 0.15
 _MAX_LOOSE = 4000

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tfmuq.inference._model import HYPERPRIOR_RATE, Model, log_density
+from tfmuq.inference._paper._model import HYPERPRIOR_RATE, Model, log_density
 
 _DEPTH = 14.0  # a table spans log densities down to this far below the peak
 _FLOOR = -30.0  # keeps the distribution functions invertible

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tfmuq.elasticity import Compliance, Operator
-from tfmuq.inference._cg import (
+from tfmuq._cg import (
     LinearMap,
     Solution,
-    SolverError,
     conjugate_gradients,
     dot,
 )
-from tfmuq.inference._fourier import Filter, impulse_spectrum
-from tfmuq.inference._preconditioners import (
+from tfmuq.elasticity import Compliance, Operator
+from tfmuq.errors import SolverError
+from tfmuq.inference._paper._fourier import Filter, impulse_spectrum
+from tfmuq.inference._paper._preconditioners import (
     LocalInverse,
     LooseBlockInverse,
     Modes,
     stationary_inverse,
 )
-from tfmuq.inference._priors import Prior
+from tfmuq.inference._paper._priors import Prior
 
 # Error of a solve over the whole field together, in posterior standard deviations.
 TOLERANCE = 0.1

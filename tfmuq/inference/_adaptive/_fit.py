@@ -1,0 +1,169 @@
+"""Fitting the prior and the noise to a frame, on ever finer lattices."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tfmuq._runtime import thread_map
+from tfmuq.elasticity import Substrate
+from tfmuq.inference._adaptive._conditional import Conditional
+from tfmuq.inference._adaptive._lattice import Lattice
+from tfmuq.inference._adaptive._observations import Noise, Observations
+from tfmuq.inference._adaptive._prior import Prior
+
+_PROBES = 3  # simulated data sets
+# Error of each unknown, in posterior standard deviations.
+_TOLERANCE, DRAW_TOLERANCE, _MEAN_TOLERANCE = 0.04, 0.01, 0.003
+_MAX_ROUNDS = 25
+_SETTLED = 0.15  # change of a log variance from one round to the next
+_ROUGHLY_SETTLED = 0.7
+_ROUGH_ROUNDS = 4
+
+
+class Model(NamedTuple):
+    """What is learnt. `shifts` are the data as a periodic gel would have given them."""
+
+    prior: Prior
+    noise: Noise
+    shifts: np.ndarray
+
+
+class Fit:
+    """A model's posterior on one lattice, and a better model `change` away from it."""
+
+    def __init__(
+        self,
+        data: Observations,
+        start: Model,
+        rng: np.random.Generator,
+    ) -> None:
+        self.data = data
+        self.proposal = start
+        self.lattice = lattice = start.prior.lattice
+        self.change = np.inf
+        self._sites = lattice.sites(data.points)
+        self._coefficients = np.zeros((1 + _PROBES, 2, *lattice.shape))
+        # The same random numbers in every round let the rounds converge.
+        self._errors = data.unit_noise(_PROBES, rng)
+        self._targets = rng.standard_normal(self._coefficients.shape)
+        self._targets[0] = 0
+        self.advance()
+
+    def advance(self) -> None:
+        """Adopt the proposal, and make the next one."""
+        self.prior, self.noise, self._shifts = self.proposal
+        self._condition()
+        self._propose()
+
+    def confine(self, allowed: np.ndarray) -> None:
+        """Condition on a mask. Learning with it would pile variance up at its edge."""
+        self.prior = self.prior.confined(allowed)
+        self._condition()
+
+    @property
+    def is_fine_enough(self) -> bool:
+        """Whether the data and the prior leave little beyond the lattice's reach."""
+        resolved = self.prior.resolved_at_limit(self._innovations, self._traction)
+        # A prior that has died away by there can afford to be resolved up to it.
+        return bool(resolved < np.interp(self.prior.decay, [1.1, 2.4], [0.25, 0.85]))
+
+    def mean(self) -> np.ndarray:
+        """Return the posterior mean traction at the nodes, shape (2, ny, nx), in Pa."""
+        solved = self._posterior.solve(
+            self._shifts[None],
+            self._targets[:1],
+            _MEAN_TOLERANCE,
+            self._coefficients[:1],
+        )
+        return self._posterior.traction(solved)[0]
+
+    def deviations(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw posterior traction less its mean, shape (count, 2, ny, nx), in Pa."""
+        errors = self.data.unit_noise(count, rng) * np.sqrt(self.noise.variance)
+        targets = rng.standard_normal((count, 2, *self.lattice.shape))
+        # To first order, an error in φ acts as this change of the innovation.
+        doubts = self.prior.doubts(self._innovations, count, rng)
+        targets += self._innovations[0] * doubts[:, None]
+        solved = self._posterior.solve(errors, targets, DRAW_TOLERANCE)
+        return self._posterior.traction(solved, targets)
+
+    def _condition(self) -> None:
+        variance = self.noise.variance
+        self._weights = 1 / (variance * self.data.redundancy)
+        self._posterior = posterior = Conditional(
+            self.prior, self._sites, self.data.points, self._weights
+        )
+        shifts = np.concatenate([self._shifts[None], self._errors * np.sqrt(variance)])
+
+        def solve(part: slice) -> tuple[np.ndarray, ...]:
+            targets = self._targets[part]
+            solved = posterior.solve(
+                shifts[part], targets, _TOLERANCE, self._coefficients[part]
+            )
+            fitted = posterior.unturned(self._sites.sample(solved))
+            innovations = posterior.centred(posterior.innovations(solved) - targets)
+            return (
+                solved,
+                fitted,
+                posterior.unturned(shifts[part]) - fitted,
+                innovations,
+            )
+
+        halves = thread_map(solve, [slice(0, 2), slice(2, None)])
+        self._coefficients, self._fitted, self._residuals, self._innovations = map(
+            np.concatenate, zip(*halves, strict=True)
+        )
+        self._traction = posterior.traction(self._coefficients[:1])[0]
+
+    def _propose(self) -> None:
+        def refit_data() -> tuple[Noise, np.ndarray]:
+            leverage = self._weights * (self._fitted[1:] ** 2).mean(axis=(0, 1))
+            reach = 1.5 * self.data.window / self.lattice.spacing
+            noise = self.noise.refitted(self._residuals, leverage, self._sites, reach)
+            wrapped = self._sites.sample(self.lattice.wrap_error(self._traction))
+            return noise, self.data.shifts + wrapped
+
+        jobs: list[Callable] = [
+            lambda: self.prior.refitted(self._innovations),
+            refit_data,
+        ]
+        (prior, change), (noise, shifts) = thread_map(lambda job: job(), jobs)
+        drift = np.log(np.median(noise.usual_variance / self.noise.usual_variance))
+        self.proposal = Model(prior, noise, shifts)
+        self.change = float(np.hypot(change, drift))
+
+
+def fit_frame(
+    data: Observations,
+    substrate: Substrate,
+    bounds: np.ndarray,
+    finest: float,
+    rng: np.random.Generator,
+    report: Callable[[float], None],
+) -> Fit:
+    """Refine from twice a window's width down to at most one, and at least `finest` µm.
+
+    The coarse lattices are cheap, and spare the fine ones most of their rounds.
+    `report` is told the share of the way down to `finest` that has been covered.
+    """
+    spacing = start = 2 * data.window
+    lattice = Lattice.around(bounds, spacing, substrate, data.averaging)
+    noise = Noise.guessed(data.std)
+    weight = np.sum(1 / noise.variance) / data.redundancy / lattice.in_view.sum()
+    model = Model(Prior.lenient(lattice, weight), noise, data.shifts)
+    while True:
+        fit = Fit(data, model, rng)
+        for rounds in range(1, _MAX_ROUNDS + 1):
+            if spacing <= finest or (spacing <= data.window and fit.is_fine_enough):
+                if fit.change < _SETTLED or rounds == _MAX_ROUNDS:
+                    return fit
+            elif fit.change < _ROUGHLY_SETTLED or rounds >= _ROUGH_ROUNDS:
+                break
+            fit.advance()
+        report(np.log(start / spacing) / np.log(start / finest))
+        far = spacing > data.window or fit.proposal.prior.decay < 1
+        spacing /= 1.415 if far else 1.2
+        spacing = finest if spacing < 1.1 * finest else spacing
+        lattice = Lattice.around(bounds, spacing, substrate, data.averaging)
+        model = fit.proposal._replace(prior=fit.proposal.prior.moved_to(lattice))

@@ -1,0 +1,134 @@
+"""The adaptive inversion of a frame, from its options to a `Traction`'s fields."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfmuq._runtime import thread_map
+from tfmuq.elasticity import Operator, Substrate
+from tfmuq.errors import InputError, TfmWarning, require_count
+from tfmuq.inference._adaptive._fit import fit_frame
+from tfmuq.inference._adaptive._mask import CellMask
+from tfmuq.inference._adaptive._observations import Observations, window_width
+from tfmuq.inference._frames import FrameInverter, Inversion, require_even_grid
+from tfmuq.inference._summary import DrawSummary
+from tfmuq.results import Displacement, Traction
+
+_FEWEST_DRAWS = 96  # behind each error bar, however few are kept
+_BATCH = 8  # draws
+_NODES_A_SIDE = 128  # beyond this, the grid is no finer than half a window
+_CONVERGED = 0.3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AdaptiveInversion(Inversion):
+    mask: ArrayLike | None = None
+    n_draws: int = _FEWEST_DRAWS
+
+    def __post_init__(self) -> None:
+        require_count("n_draws", self.n_draws, 1, 100_000)
+
+    def bind(
+        self, displacement: Displacement, substrate: Substrate | Operator, seed: int
+    ) -> FrameInverter:
+        require_even_grid(displacement)
+        if not isinstance(substrate, Substrate):
+            raise InputError(
+                "the adaptive method lays its own grid, so it needs a Substrate; for "
+                "another operator choose the paper method"
+            )
+        mask = None if self.mask is None else CellMask.of(self.mask, displacement)
+        return partial(self._invert, displacement, substrate, mask, seed)
+
+    def shortfall(self, traction: Traction, frame: int) -> str:
+        return "its prior had not settled, so its error bars may be off"
+
+    def _invert(
+        self,
+        displacement: Displacement,
+        substrate: Substrate,
+        mask: CellMask | None,
+        seed: int,
+        frame: int,
+        report: Callable[[int, int], None],
+    ) -> dict[str, Any]:
+        data = Observations.of_frame(displacement, frame)
+        x, y = _nodes(displacement)
+        corners = np.column_stack([data.points, (x[0], y[0]), (x[-1], y[-1])])
+        bounds = np.array([corners.min(axis=1), corners.max(axis=1)])
+        n_batches = -(-max(self.n_draws, _FEWEST_DRAWS) // _BATCH)
+        rng, *streams = np.random.default_rng([seed, 1, frame]).spawn(1 + n_batches)
+
+        report(0, 100)
+        fit = fit_frame(
+            data,
+            substrate,
+            bounds,
+            _finest_spacing(displacement),
+            rng,
+            lambda share: report(round(70 * share), 100),
+        )
+        across, down = fit.lattice.interpolation(x, y)
+        spacing, allowed = fit.lattice.spacing, np.array(True)
+        if mask is not None:
+            fit.confine(mask.distance(frame, *fit.lattice.nodes) <= spacing)
+            allowed = mask.distance(frame, x, y) <= 2 * spacing
+        mean = down @ fit.mean() @ across.T
+        _check_outside(mean, allowed, frame)
+        mean *= allowed
+        summary = DrawSummary(mean, self.n_draws)
+        for first in range(0, n_batches, 4):
+            for batch in thread_map(
+                partial(fit.deviations, _BATCH), streams[first : first + 4]
+            ):
+                summary.add(mean + down @ batch @ across.T)
+            report(70 + 30 * min(first + 4, n_batches) // n_batches, 100)
+
+        scale = down @ np.log(fit.prior.amplitude) @ across.T
+        return summary.fields() | {
+            "x": x,
+            "y": y,
+            "tx": mean[:1],
+            "ty": mean[1:],
+            "converged": np.array([fit.change < _CONVERGED]),
+            "prior_scale": np.exp(scale)[None],
+            "prior_length": np.array([fit.prior.length * spacing]),
+            "prior_order": np.array([fit.prior.order]),
+            "model_spacing": np.array([spacing]),
+            "noise_std": np.sqrt([np.median(fit.noise.usual_variance)]),
+            "outlier_share": np.array([np.mean(fit.noise.trust < 1)]),
+        }
+
+
+def _check_outside(traction: np.ndarray, allowed: np.ndarray, frame: int) -> None:
+    energy = (traction**2).sum(axis=0)
+    if np.sum(energy * ~allowed) > 0.1 * energy.sum():
+        warnings.warn(
+            f"the beads of frame {frame} show much traction outside the mask, which is "
+            "left out of the result; check that the mask covers every cell",
+            TfmWarning,
+            stacklevel=2,
+        )
+
+
+def _nodes(displacement: Displacement) -> list[np.ndarray]:
+    """The result's x and y, which all frames share whatever lattice each needed."""
+    step = _finest_spacing(displacement)
+    return [
+        np.linspace(axis[0], axis[-1], max(round(np.ptp(axis) / step), 1) + 1)
+        for axis in (displacement.x, displacement.y)
+    ]
+
+
+def _finest_spacing(displacement: Displacement) -> float:
+    """In µm. Beads can show a quarter of a window; windows show half of one."""
+    window = window_width(displacement)
+    if displacement.bead_std is None:
+        return max(window / 2, min(displacement.spacing))
+    side = np.sqrt(np.ptp(displacement.x) * np.ptp(displacement.y))
+    return window / (4 if side < 1.25 * _NODES_A_SIDE * window / 4 else 2)

@@ -1,0 +1,182 @@
+"""What the model is fitted to: displacements at points, and their noise."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from tfmuq._splines import SplineSites
+from tfmuq.inference._measurement import Measurement, without_turn
+from tfmuq.results import Displacement
+
+# A squared residual of both components, in variances, that 0.25% of good points pass.
+_OUTLYING = 12.0
+_TRIMMED_SHARE = 0.985  # of the variance, that the others hold
+_UNSHARED = 0.25  # of a window's variance, that its overlapping neighbours do not share
+# The whole image counts as this many residuals in each neighbourhood's noise level.
+_POOLED_RESIDUALS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Beads, or failing those the vectors of windows. Lengths are in µm.
+
+    Attributes
+    ----------
+    points, shifts : ndarray, shape (2, n)
+    std : ndarray, shape (n,)
+        Only a guide: the noise is inferred.
+    window : float
+        The width of a window.
+    on_grid : ndarray of bool, shape (ny, nx), or None for beads
+        Which windows the points are.
+    overlap : tuple
+        A window's width in steps of that grid, along y and x; at least 1.
+    """
+
+    points: np.ndarray
+    shifts: np.ndarray
+    std: np.ndarray
+    window: float
+    on_grid: np.ndarray | None = None
+    overlap: tuple[float, float] = (1.0, 1.0)
+
+    @classmethod
+    def of_frame(cls, displacement: Displacement, frame: int) -> Self:
+        window = window_width(displacement)
+        if displacement.bead_std is not None:
+            columns = np.array(
+                [
+                    getattr(displacement, f"bead_{name}")[frame]
+                    for name in ("x", "y", "ux", "uy", "std")
+                ],
+                float,
+            )
+            columns = columns[:, np.isfinite(columns).all(axis=0)]
+            points = columns[:2]
+            shifts = without_turn(
+                columns[2:4], points[0], points[1], displacement, frame
+            )
+            return cls(points, shifts, columns[4], window)
+
+        vectors = Measurement.of_frame(displacement, frame)
+        used = vectors.observed[0] & displacement.valid[frame].astype(bool)
+        shifts = vectors.u[:, used]
+        if vectors.std.any():
+            std = np.sqrt((vectors.positive_std("") ** 2).mean(axis=0))[used]
+        else:
+            std = np.full(used.sum(), 0.05 * shifts.std() or 1e-6 * window)
+        dx, dy = displacement.spacing
+        points = np.array(np.meshgrid(displacement.x, displacement.y))[:, used]
+        overlap = max(window / dy, 1), max(window / dx, 1)
+        return cls(points, shifts, std, window, used, overlap)
+
+    @property
+    def averaging(self) -> float:
+        """The width of the box that each point is a mean over."""
+        return 0.0 if self.on_grid is None else self.window
+
+    @property
+    def redundancy(self) -> float:
+        """How many points tell as much about a broad feature as one lone one would."""
+        return _UNSHARED + (1 - _UNSHARED) * float(np.prod(self.overlap))
+
+    def unit_noise(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw errors of variance 1, shape (count, 2, n), correlated as the data's."""
+        own = rng.standard_normal((count, *self.shifts.shape))
+        if self.on_grid is None:
+            return own
+        # Two windows' errors correlate as the area that they share.
+        roots = []
+        for n, width in zip(self.on_grid.shape, self.overlap, strict=True):
+            apart = abs(np.arange(n) - np.arange(n)[:, None])
+            roots.append(np.linalg.cholesky(np.maximum(1 - apart / width, 0)))
+        white = rng.standard_normal((count, 2, *self.on_grid.shape))
+        shared = (roots[0] @ white @ roots[1].T)[..., self.on_grid]
+        return np.sqrt(_UNSHARED) * own + np.sqrt(1 - _UNSHARED) * shared
+
+
+def window_width(displacement: Displacement) -> float:
+    """In µm. Where it is not recorded, windows are taken to overlap by half."""
+    settings = displacement.settings
+    if "window" in settings and "pixel_size" in settings:
+        return float(settings["window"]) * float(settings["pixel_size"])
+    return 2 * min(displacement.spacing)
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """Each point's variance: (`scale` · std² + `floor`) · `local` / `trust`, in µm².
+
+    `floor` is the paper's 1/β. `trust` is below 1 only for outliers.
+    """
+
+    std: np.ndarray
+    scale: float
+    floor: float
+    local: np.ndarray | float = 1.0
+    trust: np.ndarray | float = 1.0
+
+    @classmethod
+    def guessed(cls, std: np.ndarray) -> Self:
+        return cls(std, 1.0, 0.1 * float(np.median(std)) ** 2)
+
+    @property
+    def usual_variance(self) -> np.ndarray:
+        return (self.scale * self.std**2 + self.floor) * self.local
+
+    @property
+    def variance(self) -> np.ndarray:
+        return self.usual_variance / self.trust
+
+    def refitted(
+        self,
+        residuals: np.ndarray,
+        leverage: np.ndarray,
+        sites: SplineSites,
+        reach: float,
+    ) -> Self:
+        """Scale the variances so that the data's residuals match simulated ones.
+
+        Parameters
+        ----------
+        residuals : ndarray, shape (1 + n_probes, 2, n)
+            The data's first, then those of data simulated with the present noise.
+        leverage : ndarray, shape (n,)
+            The share of each point's own error that the fit follows.
+        reach : float
+            The width, in nodes, of a neighbourhood that has its own noise level.
+        """
+        observed = (residuals[0] ** 2).sum(axis=0)
+        expected = (residuals[1:] ** 2).sum(axis=1).mean(axis=0) / self.variance
+        exposed = np.clip(1 - leverage, 0.3, 1)
+        exposed *= np.median(expected) / np.median(exposed) / 1.8
+        surprise = observed / (self.usual_variance * exposed)
+        surprise /= max(1, np.median(surprise) / np.log(4))
+        good = surprise < _OUTLYING
+        observed, expected = good * observed / _TRIMMED_SHARE, good * expected
+
+        scale, floor, square = self.scale, self.floor, self.std**2
+        for _ in range(20):
+            level = scale * square + floor
+            pull, push = observed / (self.local * level**2), expected / level
+            scale *= (pull @ square) / (push @ square)
+            floor *= pull.sum() / push.sum()
+        # Data with no noise at all must not get infinite weight.
+        floor = max(floor, 1e-6 * float(np.median(square)))
+
+        found, predicted = ndimage.gaussian_filter(
+            sites.spread(np.array([observed / (scale * square + floor), expected])),
+            reach,
+            mode="wrap",
+            axes=(1, 2),
+        )
+        pooled = _POOLED_RESIDUALS / (4 * np.pi * reach**2)
+        return replace(
+            self,
+            scale=scale,
+            floor=floor,
+            local=sites.sample((found + pooled) / (predicted + pooled)),
+            trust=_OUTLYING / np.maximum(surprise, _OUTLYING),
+        )

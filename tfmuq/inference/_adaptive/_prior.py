@@ -1,0 +1,243 @@
+"""The prior: white noise of a local variance, blurred by a Matérn kernel.
+
+Traction t is such that exp(-φ/2) · (1 - length² Δ)^(order/2) t is standard white noise,
+called the innovation. φ(x) is smooth, with a strength that is learnt too.
+
+Every parameter is moved to where the evidence is stationary. There, the innovation of
+the posterior mean has as much energy, place by place and wave by wave, as it has for
+data simulated from the model itself.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.fft
+import scipy.optimize
+from scipy import ndimage
+
+from tfmuq._cg import conjugate_gradients
+from tfmuq.inference._adaptive._lattice import Lattice
+
+_LOG_RANGE = 15.0  # of φ: the quietest place keeps 1/1800 of the largest amplitude
+_MASKED_DROP = 6.0  # of φ
+_LOG_SLOPE = 3.0  # of φ, per node; a steeper fall would defeat the preconditioner
+_LENGTHS = 0.15, 1.6  # nodes
+_LOWEST_ORDER = 2
+_SMALL_GRID = 10_000  # nodes; a higher order needs a wider stencil, dear beyond this
+_INFORMATION = 0.35  # about φ, from each degree of freedom that the data fix
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """`log_variance` is φ, of Pa²; `length` counts nodes; `tension` smooths φ."""
+
+    lattice: Lattice
+    log_variance: np.ndarray
+    length: float = 0.7
+    order: float = 2.5
+    tension: float = 1.0
+    last_step: np.ndarray | float = 0.0
+    rounds: int = 0  # on this lattice
+
+    @classmethod
+    def lenient(cls, lattice: Lattice, weight: float) -> Self:
+        """Start with a prior that lets data of this `weight` a node fix most waves."""
+        flat = cls(lattice, np.zeros(lattice.shape))
+        wave = np.argmin(abs(lattice.roughness - 3))
+        penalty = np.linalg.det(np.moveaxis(flat.whitening, (0, 1), (2, 3))).flat[wave]
+        return replace(flat, log_variance=flat.log_variance + np.log(penalty / weight))
+
+    @cached_property
+    def amplitude(self) -> np.ndarray:
+        """Of the white noise, in Pa."""
+        return np.exp(self.log_variance / 2)
+
+    @cached_property
+    def whitening(self) -> np.ndarray:
+        """The filter from spline coefficients to the innovation before its scaling."""
+        log_penalty = self._log_penalty(self.length, self.order)
+        return self.lattice.smooth_stiffness * np.exp(log_penalty / 2)
+
+    @property
+    def decay(self) -> float:
+        """How far the spectrum has fallen at the grid's shortest wave, as a log."""
+        return self.order * np.log1p(4 * self.length**2)
+
+    def moved_to(self, lattice: Lattice) -> Self:
+        """Return the same prior, in µm and Pa, on another lattice."""
+        ratio = self.lattice.spacing / lattice.spacing
+        order = min(self.order, _highest_order(lattice))
+        return replace(
+            self,
+            lattice=lattice,
+            log_variance=self.lattice.resampled(self.log_variance, lattice)
+            + 2 * np.log(ratio),
+            length=min(self.length * ratio * np.sqrt(self.order / order), _LENGTHS[1]),
+            order=order,
+            last_step=0.0,
+            rounds=0,
+        )
+
+    def confined(self, allowed: np.ndarray) -> Self:
+        """Shrink the amplitude twentyfold at nodes where traction is not `allowed`."""
+        lowered = self.log_variance - _MASKED_DROP * ~allowed
+        return replace(self, log_variance=_tamed(lowered, self.log_variance.min()))
+
+    def refitted(self, innovations: np.ndarray) -> tuple[Self, float]:
+        """Take one step towards the largest evidence, and say how long it was.
+
+        `innovations` has shape (1 + n_probes, 2, ny, nx): the data's, then simulated
+        data's. The length is the typical change of a log variance that matters.
+        """
+        energy, freedom = _energies(innovations)
+        target = self._best_log_variance(_smooth(energy, 0.5), _smooth(freedom, 0.5))
+        length, order, change, shift = self._best_spectrum(innovations, energy, freedom)
+
+        step = target - self.log_variance
+        # Plain steps fall short, so one that keeps its direction is lengthened.
+        log_variance = (
+            self.log_variance + np.where(step * self.last_step > 0, 1.6, 1) * step
+        )
+        log_variance = _tamed(log_variance, log_variance.max() - _LOG_RANGE)
+        moved = np.sum(freedom * (log_variance - self.log_variance) ** 2) / (
+            freedom.sum() + 20
+        )
+        refitted = replace(
+            self,
+            log_variance=log_variance + shift,
+            length=length,
+            order=order,
+            tension=self._best_tension(target, freedom),
+            last_step=step,
+            rounds=self.rounds + 1,
+        )
+        return refitted, float(np.sqrt(moved + change))
+
+    def doubts(
+        self, innovations: np.ndarray, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Draw errors of φ from its Laplace approximation, shape (count, ny, nx)."""
+        information = _INFORMATION * _smooth(_energies(innovations)[1], 2)
+        data, prior = rng.standard_normal((2, count, *self.lattice.shape))
+        prior = self.lattice.filter(prior, np.sqrt(self.tension * self._bending))
+        return self._solve(information, np.sqrt(information) * data + prior, 0.1)
+
+    def resolved_at_limit(self, innovations: np.ndarray, traction: np.ndarray) -> float:
+        """The share of the shortest waves that the data fix, where t is large."""
+        weight = _smooth((traction**2).sum(axis=0) * self.lattice.in_view, 1) + 1e-300
+        power = abs(scipy.fft.rfft2(innovations[1:] * np.sqrt(weight))) ** 2
+        wavenumber = np.hypot(*self.lattice.waves)
+        shortest = (wavenumber > 2.5) & (wavenumber < 3.3)
+        return float(power[..., shortest].mean() / weight.sum())
+
+    @property
+    def _bending(self) -> np.ndarray:
+        return self.lattice.roughness + 1e-4
+
+    def _log_penalty(self, length: float, order: float) -> np.ndarray:
+        return order * np.log1p(length**2 * self.lattice.roughness)
+
+    def _solve(self, diagonal: np.ndarray, rhs: np.ndarray, rtol: float) -> np.ndarray:
+        """Solve with the precision of φ: its prior's, plus `diagonal`."""
+        symbol, lattice = self.tension * self._bending, self.lattice
+        return conjugate_gradients(
+            lambda field: diagonal * field + lattice.filter(field, symbol),
+            lambda field: lattice.filter(field, 1 / (diagonal.mean() + symbol)),
+            rhs,
+            rtol=rtol,
+        ).x
+
+    def _best_log_variance(self, energy: np.ndarray, freedom: np.ndarray) -> np.ndarray:
+        """Minimise MacKay's local model of minus the log evidence, by Newton steps."""
+        level = self.log_variance.mean()  # the prior's slight pull must not see units
+        target = self.log_variance.copy()
+        for _ in range(8):
+            excess = energy * np.exp(self.log_variance - target)
+            pull = self.lattice.filter(target - level, self.tension * self._bending)
+            slope = (freedom - excess) / 2 + pull
+            step = self._solve(np.maximum(excess, freedom / 2) / 2, -slope[None], 0.1)[
+                0
+            ]
+            target += np.clip(step, -1.5, 1.5)
+            if abs(step).max() < 0.3:
+                break
+        return target
+
+    def _best_tension(self, log_variance: np.ndarray, freedom: np.ndarray) -> float:
+        """Divide the degrees of freedom that the data fix in φ by its roughness."""
+        shares = (np.arange(50) + 0.5) / 50
+        levels = np.quantile(_INFORMATION * _smooth(freedom, 2), shares)[:, None, None]
+        fixed = levels / (levels + self.tension * self._bending)
+        centred = log_variance - log_variance.mean()
+        roughness = np.vdot(centred, self.lattice.filter(centred, self._bending))
+        best = np.sum(self.lattice.multiplicity * fixed.mean(axis=0)) / (
+            roughness + 1e-9
+        )
+        # Only part of the way, or φ and its tension would chase each other.
+        return float(
+            min(self.tension * np.clip(best / self.tension, 0.2, 5) ** 0.7, 100)
+        )
+
+    def _best_spectrum(
+        self, innovations: np.ndarray, energy: np.ndarray, freedom: np.ndarray
+    ) -> tuple[float, float, float, float]:
+        """Return length and order, the change's mean square, and what φ must add."""
+        # Judge by the places with signal, and leave their amplitude to φ.
+        around = _smooth(freedom, 2)
+        weighted = innovations * (around / around.max())
+        weighted[0] *= np.sqrt(around / (_smooth(energy, 2) + 1e-300))
+        power = (abs(scipy.fft.rfft2(weighted)) ** 2).sum(axis=1)
+        found = self.lattice.multiplicity * power[0]
+        expected = self.lattice.multiplicity * power[1:].mean(axis=0)
+        expected /= expected.sum()
+        present = self._log_penalty(self.length, self.order)
+
+        def tilt(parameters: np.ndarray) -> tuple[np.ndarray, float]:
+            change = self._log_penalty(np.exp(parameters[0]), parameters[1]) - present
+            mean = np.vdot(expected, change)
+            return change - mean, float(mean)
+
+        def cost(parameters: np.ndarray) -> float:
+            change = tilt(parameters)[0]
+            # Length and order can all but stand in for each other, and would swing
+            # along that ridge if nothing held the waves that the data hardly see.
+            damping = 0.1 * 2 ** max(self.rounds - 1, 0) * np.mean(change**2)
+            return 100 * (np.log(np.vdot(found, np.exp(change)) + 1e-300) + damping)
+
+        best = scipy.optimize.minimize(
+            cost,
+            [np.log(self.length), self.order],
+            bounds=[np.log(_LENGTHS), (_LOWEST_ORDER, _highest_order(self.lattice))],
+        ).x
+        change, shift = tilt(best)
+        return (
+            float(np.exp(best[0])),
+            float(best[1]),
+            float(np.vdot(expected, change**2)),
+            shift,
+        )
+
+
+def _tamed(log_variance: np.ndarray, least: float) -> np.ndarray:
+    """Raise φ as little as keeps it above `least`, and its slope within bounds."""
+    tamed = np.maximum(log_variance, least)
+    cone = -_LOG_SLOPE * np.hypot(*np.ogrid[-1:2, -1:2])
+    for _ in range(int(_LOG_RANGE / _LOG_SLOPE)):
+        tamed = ndimage.grey_dilation(tamed, structure=cone, mode="wrap")
+    return tamed
+
+
+def _highest_order(lattice: Lattice) -> int:
+    return 5 if np.prod(lattice.shape) <= _SMALL_GRID else 3
+
+
+def _energies(innovations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The data's energy, and its expectation: the degrees of freedom they fix."""
+    energy = (innovations**2).sum(axis=1)
+    return energy[0], energy[1:].mean(axis=0)
+
+
+def _smooth(field: np.ndarray, sigma: float) -> np.ndarray:
+    return ndimage.gaussian_filter(field, sigma, mode="wrap")

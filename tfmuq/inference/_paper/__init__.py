@@ -1,0 +1,6 @@
+"""The paper's hierarchical model and its sampler, and Tikhonov on the same system."""
+
+from tfmuq.inference._paper._method import PaperInversion
+from tfmuq.inference._paper._tikhonov import TikhonovTraction, tikhonov
+
+__all__ = ["PaperInversion", "TikhonovTraction", "tikhonov"]
