@@ -44,12 +44,16 @@ def say(message: str) -> None:
 
 
 def run_study(
-    name: str, compute: Callable[..., Outcome], *, takes_pair: bool = False
+    name: str,
+    compute: Callable[..., Outcome],
+    *,
+    takes_pair: bool = False,
+    takes_mask: bool = False,
 ) -> None:
     """Be `python -m validation.NAME`."""
     parser = _parser(f"validation.{name}", sys.modules[compute.__module__].__doc__)
     if takes_pair:
-        add_pair_options(parser)
+        add_pair_options(parser, takes_mask)
     options = parser.parse_args()
     with plain_errors():
         run = _run(options)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import synth
-from tfmuq.piv._images import prepare
-from tfmuq.piv._paper import PaperPiv
 from tfmuq.results import Displacement
+from validation._methods import measure
 from validation._metrics import (
     length,
     motion,
@@ -50,20 +49,14 @@ def measure_member(
 ) -> list[Displacement]:
     """Measure new images of `scene` with each window size.
 
-    `measure_displacement` first aligns the images by a whole-pixel shift. The paper
-    does not, and under shear that shift differs from image to image, which would add
-    to the ensemble's scatter. So this calls the step after it, with no shift.
+    The paper does not align the images first. Under shear that shift would differ from
+    image to image, and add to the ensemble's scatter.
     """
     images = scene.resample(seed)
-    first, second = (
-        prepare(i, "an image") for i in (images.reference, *images.deformed)
-    )
-    rng, no_shift = np.random.default_rng(seed), np.zeros(2, np.int64)
-    results = []
-    for size in windows:
-        # Overlap would cost four times as much and add no independent window.
-        piv = PaperPiv(window=size, spacing=size, background="raw")
-        grid = piv.grid(images.reference.shape)
-        vectors = piv.measure(first, second, grid, no_shift, rng)
-        results.append(vectors.calibrated(grid, scene.pixel_size, {"window": size}))
-    return results
+    # Overlap would cost four times as much and add no independent window.
+    return [
+        measure(
+            images, "paper", seed, window=w, spacing=w, background="raw", align=False
+        )
+        for w in windows
+    ]

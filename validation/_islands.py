@@ -25,7 +25,10 @@ class LCurve:
     """Laplacian Tikhonov at its own λ, which is a true corner only if `has_corner`."""
 
     traction: TikhonovTraction
-    has_corner: bool
+
+    @property
+    def has_corner(self) -> bool:
+        return bool(self.traction.has_corner[0])
 
     @property
     def strength(self) -> float:
@@ -77,10 +80,8 @@ def _window(size: int) -> int:
 
 
 def l_curve(scene: synth.Scene, displacement: Displacement) -> LCurve:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", TfmWarning)
-        traction = tfmuq.tikhonov(displacement, gel_of(scene))
-    return LCurve(traction, not any("no corner" in str(w.message) for w in caught))
+    with warnings.catch_warnings(action="ignore", category=TfmWarning):
+        return LCurve(tfmuq.tikhonov(displacement, gel_of(scene)))
 
 
 def l_curves(run: Run, seed: int) -> dict[str, LCurve]:

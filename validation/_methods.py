@@ -10,8 +10,8 @@ from synth import Scene
 from tfmuq.elasticity import Substrate
 from tfmuq.results import Displacement, Traction
 
-METHODS = ("paper",)
-"""The methods that `table1`, `coverage` and `thickness`, and so the gate, compare."""
+METHODS = ("paper", "adaptive")
+"""The methods that the accuracy gate's studies compare, apart from `fig5`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -23,6 +23,7 @@ class Pair:
     pixel_size: float
     substrate: Substrate
     label: str
+    mask: np.ndarray | None = None  # above zero in the cell
 
 
 @dataclass(frozen=True, eq=False)

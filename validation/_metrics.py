@@ -80,6 +80,14 @@ def regions(grid: Result) -> dict[str, np.ndarray]:
     return {"whole": np.ones_like(inner), "inner": inner}
 
 
+def traction_error(
+    scene: Scene, traction: Traction | TikhonovTraction, region: str
+) -> float:
+    """Return the RMS length of the error in one of the `regions`, in Pa."""
+    error = length(stress(traction) - true_stress(scene, traction))
+    return rms(error[regions(traction)[region]])
+
+
 def interval_width(std: np.ndarray, level: float) -> np.ndarray:
     """Return the full width of a Gaussian's central interval that holds `level`."""
     return 2 * ndtri((1 + level) / 2) * std

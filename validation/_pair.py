@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 import tfmuq
 from tfmuq.cli._plausibility import PIXEL_SIZE, THICKNESS, YOUNG
 from tfmuq.elasticity import Substrate
@@ -17,7 +19,7 @@ _CALIBRATION = {
 }
 
 
-def add_pair_options(parser: argparse.ArgumentParser) -> None:
+def add_pair_options(parser: argparse.ArgumentParser, takes_mask: bool) -> None:
     parser.add_argument("--window", type=int, metavar="PX", help="the (largest) window")
     add = parser.add_argument_group(
         "your own images, for the synthetic ones"
@@ -27,6 +29,9 @@ def add_pair_options(parser: argparse.ArgumentParser) -> None:
     for flag, unit in _CALIBRATION.items():
         add(flag, type=float, metavar=unit)
     add("--frame", type=int, metavar="N", help="of a deformed series (default: 0)")
+    parser.set_defaults(mask=None)
+    if takes_mask:
+        add("--mask", type=Path, metavar="FILE", help="above zero in the loaded cell")
 
 
 def read_pair(options: argparse.Namespace) -> Pair | None:
@@ -37,10 +42,14 @@ def read_pair(options: argparse.Namespace) -> Pair | None:
         if getattr(options, flag[2:].replace("-", "_")) is None
     ]
     if options.reference is None:
-        if len(missing) < len(_CALIBRATION) or options.frame is not None:
+        if (
+            len(missing) < len(_CALIBRATION)
+            or options.frame is not None
+            or options.mask
+        ):
             raise InputError(
-                "a calibration or --frame describes your own images; name the "
-                "reference and the deformed image too"
+                "a calibration, --frame or --mask describes your own images; name "
+                "the reference and the deformed image too"
             )
         return None
     if options.deformed is None:
@@ -67,4 +76,18 @@ def read_pair(options: argparse.Namespace) -> Pair | None:
         pixel_size=options.pixel_size,
         substrate=gel,
         label=f"{options.reference.name} and frame {frame} of {options.deformed.name}",
+        mask=options.mask and _read_mask(options.mask, series.shape, frame),
     )
+
+
+def _read_mask(path: Path, series_shape: tuple[int, ...], frame: int) -> np.ndarray:
+    masks = tfmuq.read_image(path)
+    if masks.shape not in (series_shape, series_shape[1:]):
+        raise InputError(
+            f"the mask has shape {masks.shape} and the deformed series {series_shape}; "
+            "give one mask of the images' size, or one for each frame"
+        )
+    cell = np.broadcast_to(masks, series_shape)[frame] > 0
+    if cell.all() or not cell.any():
+        raise InputError("the mask must be above zero in the cell, and zero outside it")
+    return cell

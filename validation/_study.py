@@ -17,8 +17,11 @@ STUDIES = (
     "fig8",
     "fig9",
     "supplement",
+    "displacement",
     "coverage",
     "thickness",
+    "compare",
+    "real",
 )
 """Modules of this package, in the report's order. Each has `compute(run)`."""
 

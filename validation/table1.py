@@ -103,8 +103,10 @@ class Table1(Outcome):
             "images. Cells read mean ± standard deviation, then the published value in "
             "brackets. The paper does not define its error's weights; ours has none. "
             "SNR_t is the foreground's mean over the background's, which is what the "
-            "published row equals. The last column is a control: the same beads on a "
-            "gel that repeats beyond the image, as the paper's model assumes."
+            "published row equals. TFM-UQ is the `paper` method; `adaptive` runs on "
+            "its defaults and is scored on its own, finer grid. The last column is a "
+            "control: the same beads on a gel "
+            "that repeats beyond the image, as the paper's model assumes."
         )
 
     @cached_property

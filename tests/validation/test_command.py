@@ -3,8 +3,10 @@ import runpy
 import sys
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from matplotlib.figure import Figure
 
 import synth
@@ -151,6 +153,26 @@ def test_own_images_are_analysed_with_their_calibration(command, tmp_path, study
     assert maps["x_um"].mean() == pytest.approx(127.5 * 0.325, rel=1e-3)
 
 
+def test_a_mask_in_the_wrong_place_shows_traction_outside_it(command, tmp_path):
+    scene = synth.scene("adhesions", size=256)
+    synth.save(scene, tmp_path / "in")
+    corner = np.zeros((256, 256), np.uint8)
+    tifffile.imwrite("empty.tif", corner)
+    tifffile.imwrite("small.tif", corner[:99])
+    corner[:20, :20] = 1
+    tifffile.imwrite("corner.tif", corner)
+    words = "in/reference.tif", "in/deformed.tif", *CALIBRATION, "--thickness", 100
+
+    def outside(mask):
+        assert command("validation.real", *words, "--mask", mask)[0] == 0
+        table = pd.read_csv(tmp_path / "reports/real.csv", index_col="name")
+        return table.loc["outside_significant", "value"]
+
+    assert outside("in/mask.tif") < 0.05 < outside("corner.tif")
+    for mask, complaint in ("empty.tif", "above zero"), ("small.tif", "images' size"):
+        assert complaint in command("validation.real", *words, "--mask", mask)[1]
+
+
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
@@ -163,6 +185,7 @@ def test_own_images_are_analysed_with_their_calibration(command, tmp_path, study
         (["validation.fig8", "--window", 8], "--window"),
         (["validation.fig8", "a.tif"], "two images"),
         (["validation.fig8", "--young", 5e3], "your own images"),
+        (["validation.real", "--mask", "a.tif"], "your own images"),
         (["validation.fig9", "a.tif", "b.tif", *CALIBRATION], "need --thickness"),
         (
             ["validation.fig9", "a.tif", "b.tif", *CALIBRATION, "--thickness", 9],
