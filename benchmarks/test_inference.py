@@ -3,7 +3,6 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ import pytest
 import synth
 import tfmuq
 from benchmarks.dense_gibbs import DenseGibbs
+from benchmarks.memory import needs_proc, peak_bytes
 
 # Grid side: image side and window, in px.
 GRIDS = {31: (1024, 64), 63: (1024, 32), 127: (2048, 32), 255: (4096, 32)}
@@ -38,10 +38,7 @@ def posterior(displacement, substrate):
 
 
 def draws_and_peak_bytes(displacement, substrate):
-    n_draws = posterior(displacement, substrate)
-    # getrusage would report the parent's peak, which survives exec.
-    status = Path("/proc/self/status").read_text()
-    return n_draws, 1024 * int(status.split("VmHWM:")[1].split()[0])
+    return posterior(displacement, substrate), peak_bytes()
 
 
 @pytest.mark.parametrize("side", [31, 63])
@@ -61,7 +58,7 @@ def test_one_dense_step(benchmark, side, rounds):
     assert 1e-4 < alpha < 1e-3
 
 
-@pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads memory from /proc")
+@needs_proc
 @pytest.mark.parametrize("side", [127, 255])
 def test_large_grid(benchmark, side):
     benchmark.group = "inference, large grids, in a fresh process"

@@ -8,6 +8,9 @@ import synth
 import tfmuq
 from tfmuq.piv import _paper
 from tfmuq.piv._bootstrap import literal_bootstrap
+from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
+from tfmuq.piv._images import prepare
+from tfmuq.piv._windows import WindowGrid
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,24 @@ def test_piv_uq(benchmark, scene, window):
     assert result.valid.mean() > 0.95
 
 
-def test_literal_bootstrap(benchmark, scene, window, monkeypatch):
+def test_one_piv_run_a_replicate(benchmark, scene, window):
+    """The literal bootstrap as published: resample the image, and run PIV again."""
+    first, second = (prepare(i, "").beads for i in (scene.reference, scene.deformed[0]))
+    grid = WindowGrid.covering(first.shape, window, window // 2)
+    rng = np.random.default_rng(0)
+
+    def replicate():
+        kept = np.zeros_like(second)
+        kept.ravel()[rng.integers(kept.size, size=kept.size)] = 1
+        pairs = WindowPairs(first, second * kept, grid, 0 * grid.corners)
+        return pairs.shifts(SUBPIXEL_FITS["gaussian"])
+
+    shifts = benchmark.pedantic(lambda: [replicate() for _ in range(50)], rounds=2)
+    assert np.nanmedian(np.std(shifts, axis=0)) > 0
+
+
+def test_tuned_literal_bootstrap(benchmark, scene, window, monkeypatch):
+    """Our own fallback for every window: two cached FFTs a replicate, not three."""
     monkeypatch.setattr(
         _paper,
         "fast_bootstrap",

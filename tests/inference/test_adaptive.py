@@ -115,6 +115,17 @@ def test_known_traction_is_recovered_within_its_error_bars(name, limit, faults):
     assert min(foreground, background) > 0.87
 
 
+@pytest.mark.parametrize(
+    "gel", [{"thickness": 4}, {"thickness": math.inf}, {"bead_depth": 1.5}], ids=str
+)
+def test_other_gels(gel):
+    substrate = replace(GEL, poisson=0.5, **gel)
+    scene, displacement = measured("islands", substrate=substrate, snr=30)
+    error, *coverage = score(scene, tfmuq.infer_traction(displacement, substrate))
+    assert error < 0.1
+    assert min(coverage) > 0.87
+
+
 def test_peak_and_draws(cell):
     scene, _, traction = cell
     assert traction.magnitude.max() == pytest.approx(700, abs=3 * traction.std.max())

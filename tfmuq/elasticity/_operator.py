@@ -1,5 +1,6 @@
 """The response operator M on a periodic grid."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Protocol, Self, runtime_checkable
 
@@ -50,27 +51,41 @@ class Compliance:
         dx, dy = np.broadcast_to(spacing, 2)
         kx = 2 * np.pi * scipy.fft.rfftfreq(nx, dx)
         ky = 2 * np.pi * scipy.fft.fftfreq(ny, dy)[:, None]
-        k = np.hypot(kx, ky)
-        k[0, 0] = 1.0
-        along, across = substrate.compliances(k)
-        excess = (along - across) / k**2
-        coupling = excess * kx * ky
+        mixed = kx * ky
         # A Nyquist wave has no sign of k, so a term odd in it must vanish there.
         if nx % 2 == 0:
-            coupling[:, -1] = 0
+            mixed[:, -1] = 0
         if ny % 2 == 0:
-            coupling[ny // 2] = 0
-        spectrum = np.array(
-            [[across + excess * kx**2, coupling], [coupling, across + excess * ky**2]]
-        )
-        spectrum[..., 0, 0] = 0
-        return cls(spectrum)
+            mixed[ny // 2] = 0
+        return cls(isotropic_spectrum(substrate.compliances, kx**2, ky**2, mixed))
 
     def forward(self, traction: np.ndarray) -> np.ndarray:
         return _convolve(self.spectrum, traction)
 
     def adjoint(self, displacement: np.ndarray) -> np.ndarray:
         return _convolve(self.spectrum.conj().swapaxes(0, 1), displacement)
+
+
+def isotropic_spectrum(
+    response: Callable[[np.ndarray], Iterable[np.ndarray]],
+    xx: np.ndarray,
+    yy: np.ndarray,
+    xy: np.ndarray,
+) -> np.ndarray:
+    """Return the 2×2 filter with the gains `response(k)` along and across each wave.
+
+    `xx`, `yy` and `xy` are kx², ky² and kx·ky of the `rfft2` modes. The result has
+    shape (2, 2, ny, nx // 2 + 1), and is zero for the uniform mode.
+    """
+    squared = xx + yy
+    squared[0, 0] = 1.0
+    along, across = response(np.sqrt(squared))
+    excess = (along - across) / squared
+    spectrum = np.array(
+        [[across + excess * xx, excess * xy], [excess * xy, across + excess * yy]]
+    )
+    spectrum[..., 0, 0] = 0
+    return spectrum
 
 
 def _convolve(spectrum: np.ndarray, field: np.ndarray) -> np.ndarray:

@@ -16,6 +16,9 @@ from tfmuq._runtime import thread_map
 
 _LEAF_NODES = 100
 
+_Block = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A front's nodes, the inverse of its own Cholesky factor, and its rows of Lᵀ."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Front:
@@ -26,7 +29,7 @@ class _Front:
     children: tuple["_Front", ...]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _dissect(shape: tuple[int, int], radius: int) -> _Front:
     index = np.arange(shape[0] * shape[1]).reshape(shape)
 
@@ -55,18 +58,18 @@ def _dissect(shape: tuple[int, int], radius: int) -> _Front:
 class StencilCholesky:
     """Solves A x = b for a symmetric positive definite stencil matrix."""
 
-    blocks: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
+    blocks: list[_Block]
 
     @classmethod
     def of(cls, stencil: np.ndarray) -> Self:
         ny, width, _, nx = stencil.shape
-        blocks: list = []
+        blocks: list[_Block] = []
         _eliminate(
             _dissect((ny, nx), width // 2),
             stencil,
             np.zeros(ny * nx, np.int64),
             blocks,
-            1,
+            fork=True,
         )
         return cls(blocks)
 
@@ -83,21 +86,30 @@ class StencilCholesky:
 
 
 def _eliminate(
-    front: _Front, stencil: np.ndarray, place: np.ndarray, blocks: list, forks: int
+    front: _Front,
+    stencil: np.ndarray,
+    place: np.ndarray,
+    blocks: list[_Block],
+    *,
+    fork: bool,
 ) -> np.ndarray:
-    """Append the subtree's blocks, and return what it adds to its border's matrix."""
-    if forks and len(front.children) == 2:
-        parts: list = [[], []]
+    """Append the subtree's blocks, and return what it takes from its border's matrix.
+
+    `place` is scratch space. With `fork`, the first two halves get a thread each.
+    """
+    if fork and len(front.children) == 2:
+        parts: list[list[_Block]] = [[], []]
         updates = thread_map(
             lambda i: _eliminate(
-                front.children[i], stencil, place.copy(), parts[i], forks - 1
+                front.children[i], stencil, place.copy(), parts[i], fork=False
             ),
             range(2),
         )
         blocks += parts[0] + parts[1]
     else:
         updates = [
-            _eliminate(child, stencil, place, blocks, forks) for child in front.children
+            _eliminate(child, stencil, place, blocks, fork=fork)
+            for child in front.children
         ]
     rows = _gather(stencil, front.nodes, front.size, place)
     for child, update in zip(front.children, updates, strict=True):

@@ -12,12 +12,15 @@ import numpy as np
 from scipy import ndimage
 
 from tfmuq._runtime import thread_map
+from tfmuq.errors import InputError
 from tfmuq.piv._beads import BeadMap
 
-# The columns of the regression. The sums of their products make a Gram matrix.
-_GRADIENT, _LIGHT, _DIFFERENCE = slice(0, 2), slice(2, 5), 5
+# The regression's columns are the mean image's slopes along x and y, then 1, the mean
+# image, its Laplacian, and D. A bead's sums start with their Gram matrix's upper half.
 _UPPER = np.triu_indices(6)
+_XX, _YY, _AREA = 0, 6, 11
 _MISMATCH, _MOMENT, _N_SUMS = 21, slice(22, 24), 24
+_FEWEST_BEADS = 10
 _STRIP = 128  # rows
 _REGION = 32  # px
 # The neighbourhood's noise counts as this many samples in each bead's own.
@@ -40,51 +43,74 @@ class BeadShifts:
 def residual_shifts(beads: BeadMap, pulled_back: np.ndarray) -> BeadShifts:
     """Take one Gauss-Newton step for each bead that can be seen in both images."""
     sums = _sums(beads, pulled_back)
-    energy = sums[0] + sums[6]
-    seen = (sums[11] >= 6) & (energy > 1.5 * sums[_MISMATCH])
+    energy = sums[_XX] + sums[_YY]
+    seen = (sums[_AREA] >= 6) & (energy > 1.5 * sums[_MISMATCH])
+    _require_beads(seen)
     sums, energy = sums[:, seen], energy[seen]
     gram = np.empty((6, 6, len(energy)))
     gram[_UPPER] = gram[_UPPER[::-1]] = sums[:_MISMATCH]
     position = sums[_MOMENT] / energy
-    # The gradient's energy in one image alone is inflated by noise; the product of
-    # both images' gradients is not.
+    around = _Neighbourhoods(position, pulled_back.shape)
+    # Noise inflates the gradient's energy, but not the part that the images share.
     shared = 1 - sums[_MISMATCH] / energy
-    area = gram[2, 2].copy()
 
-    region = (position[::-1] // _REGION).astype(np.int64)
-    shape = tuple(-(-length // _REGION) for length in pulled_back.shape)
-    inverse = _inverse(gram[_GRADIENT, _GRADIENT])
-    coupling = gram[_GRADIENT, 2:]
-    steps = np.einsum("ijn,jkn->ikn", inverse, coupling)
-    rest = gram[2:, 2:] - np.einsum("ikn,iln->kln", coupling, steps)
-
-    def pool(values: np.ndarray) -> np.ndarray:
-        cells = np.bincount(np.ravel_multi_index(region, shape), values, np.prod(shape))
-        return ndimage.gaussian_filter(cells.reshape(shape), 0.8, mode="constant")
-
-    def at_beads(cells: np.ndarray) -> np.ndarray:
-        index = position[::-1] / _REGION - 0.5
-        return ndimage.map_coordinates(cells, index, order=1, mode="nearest")
-
-    pooled = np.array([[pool(entry * shared**4) for entry in row] for row in rest[:3]])
-    normal = np.moveaxis(pooled[:, :3], (0, 1), (-2, -1))
-    normal = normal + np.diag(1e-3 * normal.mean(axis=(0, 1)).diagonal())
-    light = np.linalg.solve(normal, np.moveaxis(pooled[:, 3], 0, -1)[..., None])[..., 0]
-    mix = np.array([*(-at_beads(light[..., i]) for i in range(3)), np.ones(len(area))])
+    inverse = _inverse(gram[:2, :2])
+    steps = np.einsum("ijn,jkn->ikn", inverse, gram[:2, 2:])
+    rest = gram[2:, 2:] - np.einsum("ikn,iln->kln", gram[:2, 2:], steps)
+    mix = _without_light(rest * shared**4, around)
     shift = -np.einsum("ikn,kn->in", steps, mix) / shared
     # On a Gaussian bead, a step overshoots by 3δ²/8σ² of its length δ.
     shift /= np.sqrt(1 + 0.75 * (shift**2).sum(axis=0) / beads.width**2)
-    squares = np.maximum(np.einsum("kn,kln,ln->n", mix, rest, mix), 0)
 
-    # Smoothing leaves one independent sample in this many pixels.
-    footprint = 4 * np.pi * beads.blur**2
-    samples = np.maximum(area / footprint - 1, 0.5)
-    own = np.log(squares / samples + 1e-12)
-    usual = np.exp(at_beads(pool(own * samples)) / at_beads(pool(samples)))
-    noise = (_POOLED_SAMPLES * usual + squares) / (_POOLED_SAMPLES + samples)
+    squares = np.maximum(np.einsum("kn,kln,ln->n", mix, rest, mix), 0)
+    # Smoothing leaves one independent sample in 4π blur² pixels.
+    samples = np.maximum(sums[_AREA] / (4 * np.pi * beads.blur**2) - 1, 0.5)
+    logs = samples * np.log(squares / samples + 1e-12)
+    total, count = (around.at_beads(around.total(one)) for one in (logs, samples))
+    pooled = _POOLED_SAMPLES * np.exp(total / count)
+    noise = (pooled + squares) / (_POOLED_SAMPLES + samples)
     std = np.sqrt(noise * (inverse[0, 0] + inverse[1, 1]) / 2) / shared
+    # A patch of noise that happens to match is no more precise than this.
     kept = std < 1.2 * beads.blur
+    _require_beads(kept)
     return BeadShifts(position[:, kept], shift[:, kept], std[kept])
+
+
+def _require_beads(found: np.ndarray) -> None:
+    if found.sum() < _FEWEST_BEADS:
+        raise InputError(
+            f"only {found.sum()} beads can be matched between the images; check that "
+            "both show the same place, in focus"
+        )
+
+
+class _Neighbourhoods:
+    """Sums over nearby beads, by way of a coarse grid of regions."""
+
+    def __init__(self, position: np.ndarray, image_shape: tuple[int, ...]) -> None:
+        self._shape = tuple(-(-length // _REGION) for length in image_shape)
+        self._place = position[::-1] / _REGION
+        self._region = np.ravel_multi_index(tuple(self._place.astype(int)), self._shape)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        cells = np.bincount(self._region, values, np.prod(self._shape))
+        return ndimage.gaussian_filter(cells.reshape(self._shape), 0.8, mode="constant")
+
+    def at_beads(self, cells: np.ndarray) -> np.ndarray:
+        return ndimage.map_coordinates(
+            cells, self._place - 0.5, order=1, mode="nearest"
+        )
+
+
+def _without_light(gram: np.ndarray, around: _Neighbourhoods) -> np.ndarray:
+    """Return the mix (4, n) of the last four columns that is D less the light's fit."""
+    pooled = np.array([[around.total(entry) for entry in row] for row in gram[:3]])
+    pooled = np.moveaxis(pooled, (0, 1), (-2, -1))
+    normal = pooled[..., :3]
+    ridge = np.diag(1e-3 * normal.mean(axis=(0, 1)).diagonal())
+    light = np.linalg.solve(normal + ridge, pooled[..., 3:])[..., 0]
+    fitted = [around.at_beads(light[..., column]) for column in range(3)]
+    return np.vstack([np.negative(fitted), np.ones(gram.shape[-1])])
 
 
 def _inverse(matrices: np.ndarray) -> np.ndarray:
@@ -172,7 +198,7 @@ def _sum_strip(
                         target[entry] += np.float64(columns[j]) * columns[k]
                         entry += 1
             energy = gx * gx + gy * gy
-            target[21] += 0.25 * (slopes[1, 0, i] ** 2 + slopes[1, 1, i] ** 2)
-            target[22] += energy * (i + 2)
-            target[23] += energy * (first + row)
+            target[_MISMATCH] += 0.25 * (slopes[1, 0, i] ** 2 + slopes[1, 1, i] ** 2)
+            target[_MISMATCH + 1] += energy * (i + 2)
+            target[_MISMATCH + 2] += energy * (first + row)
     return lowest, sums

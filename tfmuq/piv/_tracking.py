@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfmuq.errors import InputError
 from tfmuq.piv._beads import BeadMap, smooth_to
 from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
 from tfmuq.piv._images import BeadImage
@@ -18,7 +17,6 @@ _SMALLEST_SEARCH = 32  # px; a smaller window holds too few beads to correlate
 _MAX_STEPS = 10
 # A step is exact to second order, so a warp this close (px) needs no further one.
 _SETTLED = 0.2
-_FEWEST_BEADS = 10
 
 
 def track_beads(
@@ -37,11 +35,6 @@ def track_beads(
     smoothed = smooth_to(deformed.evened, beads.blur)
     for _ in range(_MAX_STEPS):
         found = residual_shifts(beads, warp.pull_back(smoothed))
-        if len(found.std) < _FEWEST_BEADS:
-            raise InputError(
-                f"only {len(found.std)} beads can be matched between the images; check "
-                "that both show the same place, in focus"
-            )
         before = warp.at(found.position)
         # A bead moves whole, so its residual is to the warp's mean over it.
         total = warp.blurred(beads.width).at(found.position) + found.shift

@@ -5,7 +5,7 @@ follows from it by a Fourier filter, except for its mean, which moves the gel as
 does and so is known from the prior alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,8 +15,9 @@ from scipy import ndimage
 from scipy.interpolate import make_interp_spline
 
 from tfmuq._splines import SplineSites
-from tfmuq.elasticity import Compliance, Substrate
+from tfmuq.elasticity import Compliance, Substrate, isotropic_spectrum
 
+_FAINTEST = 0.1  # response below the surface, relative to that on it
 _PADDING = 12  # nodes, at least; traction there stands for all that lies outside
 
 
@@ -98,21 +99,23 @@ class Lattice:
             for k in self.waves
             for second in [2 - 2 * np.cos(k)]
         )
-        squared = xx + yy
-        squared[0, 0] = 1
-        along, across = (
-            1 / part
-            for part in self.substrate.compliances(np.sqrt(squared) / self.spacing)
+        spectrum = isotropic_spectrum(
+            lambda k: np.abs(self._stiffnesses(k / self.spacing)), xx, yy, x * y
         )
-        excess = (along - across) / squared
-        spectrum = np.array(
-            [
-                [across + excess * xx, excess * x * y],
-                [excess * x * y, across + excess * yy],
-            ]
-        )
-        spectrum[..., 0, 0] = 0
         return spectrum * self._sharpening(self.roughness)
+
+    def _stiffnesses(self, wavenumber: np.ndarray) -> np.ndarray:
+        """Invert the compliances along and across a wave, in Pa/µm.
+
+        Beads below the surface hardly feel short waves, and one not at all, so the
+        inverse is bounded.
+        """
+        felt = np.array(self.substrate.compliances(wavenumber))
+        surface = np.array(
+            replace(self.substrate, bead_depth=0).compliances(wavenumber)
+        )
+        share = ((felt / surface) ** 4 + _FAINTEST**4) ** 0.25
+        return np.copysign(1 / (share * surface), felt)
 
     def _sharpening(self, squared_wavenumber: np.ndarray) -> np.ndarray:
         """Undo the averaging, as a Gaussian of the same variance."""
@@ -124,15 +127,14 @@ class Lattice:
 
     @cached_property
     def _stiffness(self) -> Compliance:
-        (xx, xy), (_, yy) = self._periodic.spectrum
-        determinant = xx * yy - xy**2
-        determinant[0, 0] = 1
         kx, ky = self.waves
-        spline = (2 + np.cos(kx)) * (2 + np.cos(ky)) / 9
-        gain = spline * self._sharpening(kx**2 + ky**2) / determinant
         # This term changes sign across the Nyquist lines, which would leave streaks.
-        xy = xy * (1 - (kx / np.pi) ** 12) ** 2 * (1 - (ky / np.pi) ** 12) ** 2
-        return Compliance(gain * np.array([[yy, -xy], [-xy, xx]]))
+        mixed = kx * (1 - (kx / np.pi) ** 12) ** 2 * ky * (1 - (ky / np.pi) ** 12) ** 2
+        spectrum = isotropic_spectrum(
+            lambda k: self._stiffnesses(k / self.spacing), kx**2, ky**2, mixed
+        )
+        spline = (2 + np.cos(kx)) * (2 + np.cos(ky)) / 9
+        return Compliance(spectrum * spline * self._sharpening(kx**2 + ky**2))
 
     @cached_property
     def _isolated(self) -> Compliance:
