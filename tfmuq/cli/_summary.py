@@ -9,6 +9,7 @@ import typer
 from tfmuq.results import Displacement, Result, Traction
 
 _FEW_VALID = 0.8
+_FEW_WITH_BEADS = 0.5
 
 
 def summarize(
@@ -29,8 +30,11 @@ def summarize(
 def concerns(displacement: Displacement, traction: Traction | None) -> Iterator[str]:
     from tfmuq.report import pushes_outward
 
-    if displacement.valid[displacement.failure == ""].mean() < _FEW_VALID:
+    valid = displacement.valid[displacement.failure == ""].mean()
+    if displacement.bead_std is None and valid < _FEW_VALID:
         yield "many windows gave no measurement; a larger --window may help"
+    elif valid < _FEW_WITH_BEADS:
+        yield "most windows hold no bead; traction between the beads may be missed"
     if traction is not None and pushes_outward(traction):
         yield (
             "the cell seems to push outward. Are the images swapped? The relaxed gel "

@@ -57,7 +57,7 @@ class Warp:
         return self._sites(points).sample(self.coefficients)
 
     def blurred(self, sigma: float) -> Self:
-        """Return the mean of the field under a Gaussian far narrower than its detail."""
+        """Average the field under a Gaussian far narrower than its detail."""
         bend = ndimage.laplace(self.coefficients, axes=(1, 2), mode="nearest")
         bend[:, [0, -1]] = bend[..., [0, -1]] = 0
         share = min((sigma / self.spacing) ** 2 / 2, 0.1)
