@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pytest
 import tifffile
+from scipy.special import expit
 
 import synth
 import tfmuq
@@ -164,6 +165,32 @@ def test_nothing_depends_on_units(cell):
     np.testing.assert_allclose(1e6 * scaled.std, traction.std, rtol=0.05)
 
 
+def test_sharp_edges_widen_the_error_bars():
+    def discs(x, y):
+        left, right = (expit((6 - np.hypot(x - x0, y - 52)) / 0.3) for x0 in (30, 74))
+        return 600 * (left - right), 0 * x
+
+    scene = synth.from_traction(
+        discs, substrate=GEL, pixel_size=0.325, size=320, spacing=0.3, snr=30, rng=31
+    )
+    displacement = tfmuq.measure_displacement(
+        scene.reference, scene.deformed, pixel_size=0.325
+    )
+    error, *coverage = score(scene, tfmuq.infer_traction(displacement, GEL))
+    assert error < 0.35
+    assert min(coverage) > 0.85
+
+
+def test_beads_of_windows_marked_invalid_are_left_out(cell):
+    scene, displacement, traction = cell
+    left = displacement.valid & (displacement.x < 40)
+    partial = tfmuq.infer_traction(replace(displacement, valid=left), scene.substrate)
+    right = traction.x > 55
+    assert (
+        partial.magnitude[..., right].max() < 0.5 * traction.magnitude[..., right].max()
+    )
+
+
 def test_outliers_do_not_become_traction(cell):
     scene, displacement, clean = cell
     rng = np.random.default_rng(0)
@@ -216,6 +243,7 @@ def test_mask_confines_traction_and_a_wrong_one_is_pointed_out(cell):
         ({"mask": np.ones((500, 512))}, "size"),
         ({"mask": np.zeros((512, 512))}, "empty"),
         ({"mask": np.ones((2, 512, 512))}, "2 frames"),
+        ({"mask": 1 + np.arange(512**2).reshape(512, 512)}, "photograph"),
         ({"mask": "cell.tif"}, "must be an array"),
         ({"mask": np.ones((512, 512)), "method": "paper"}, "option of the adaptive"),
         ({"prior": "identity"}, "option of the paper"),

@@ -7,8 +7,8 @@ import scipy.stats
 
 import tfmuq
 from tests.inference import oracle
-from tfmuq.inference._paper import _proposal, _sampler
 from tfmuq.inference._measurement import Measurement
+from tfmuq.inference._paper import _proposal, _sampler
 from tfmuq.inference._paper._model import Model
 from tfmuq.inference._paper._priors import Prior
 from tfmuq.inference._paper._system import System

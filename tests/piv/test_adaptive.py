@@ -99,6 +99,26 @@ def test_window_without_beads_has_no_value():
     assert result.valid[0][:, result.x > 140].all()
 
 
+def test_hot_pixels_and_dust_are_not_followed():
+    scene = synth.scene("shear", size=320, snr=30, drift=(25, -12), rng=23)
+    rng = np.random.default_rng(0)
+    hot, dust = 1.0 * (rng.random((2, 320, 320)) < [[[0.003]], [[0.0004]]])
+    static = 8000 * hot + 60_000 * ndimage.gaussian_filter(dust, 1.8)
+    scene.reference[:] += static
+    scene.deformed[:] += static
+    errors = window_errors(scene, measure(scene))
+    assert np.nanpercentile(abs(errors), 99) < 0.2
+
+
+def test_region_of_other_beads_is_left_out_with_a_warning():
+    scene = synth.scene("uniform", size=320, snr=30, rng=24)
+    scene.deformed[0, :, 200:] = scene.resample(25).reference[:, 200:]
+    with pytest.warns(tfmuq.TfmWarning, match="do not match"):
+        result = measure(scene)
+    assert not result.valid[..., result.x > 230].any()
+    assert result.valid[..., result.x < 170].all()
+
+
 def test_option_of_the_other_method_is_refused():
     with pytest.raises(tfmuq.InputError, match="option of the paper method"):
         measure(synth.scene("uniform", size=128), n_bootstrap=20)

@@ -158,7 +158,7 @@ def test_impossible_settings_are_refused(measure, wave, options):
 def test_several_references_are_aligned_and_averaged(measure):
     scene = synth.scene(
         "no_cell",
-        size=320,
+        size=512,
         pixel_size=1.0,
         snr=12,
         focus_change=0,
@@ -168,7 +168,15 @@ def test_several_references_are_aligned_and_averaged(measure):
     one = measure(scene.reference, scene.deformed[3])
     four = measure([scene.reference, *scene.deformed[:3]], scene.deformed[3])
     assert four.drift_x == pytest.approx(1, abs=0.05)
-    assert np.nanmedian(abs(four.ux)) < 0.85 * np.nanmedian(abs(one.ux))
+    errors = [np.nanmedian(np.hypot(u.ux, u.uy)) for u in (four, one)]
+    assert errors[0] < 0.85 * errors[1]
+
+
+def test_references_that_differ_are_refused(measure):
+    scene = synth.scene("micropattern", size=512)
+    for other in scene.deformed[0], scene.resample(9).reference:
+        with pytest.raises(InputError, match="frames 0 and 1 of the reference"):
+            measure([scene.reference, other], scene.deformed)
 
 
 def test_thread_count_does_not_change_the_result(measure, wave, monkeypatch):

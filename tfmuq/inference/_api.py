@@ -43,7 +43,9 @@ def infer_traction(
     Parameters
     ----------
     displacement : Displacement
-        In µm. It may have holes (NaN), and may lack error bars (0 or NaN).
+        In µm. It may have holes (NaN), and may lack error bars (0 or NaN). If it
+        holds beads, "adaptive" uses those in valid windows, and not `ux` and `uy`;
+        set `bead_std` to None to invert edited vectors.
     substrate : Substrate or Operator
         The gel. The paper's method also takes any linear map from traction to
         displacement on the displacement's grid.

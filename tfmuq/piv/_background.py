@@ -7,6 +7,8 @@ from scipy import ndimage
 from tfmuq.errors import InputError
 
 _BLOCK = 16  # px; several beads wide, yet finer than haze and vignetting
+_HOT = 1.5  # in the scaled image, where this is over five times the noise
+_BEAD_SKIRT = 0.12  # a bead of σ 0.5 px lights its neighbours more than this
 _FLAT_RUN = 16  # px; noise never repeats one extreme value this often in a line
 
 
@@ -32,6 +34,25 @@ def subtract_levels(live: np.ndarray, levels: np.ndarray, dead: float) -> np.nda
     return _subtract_rows(
         live, np.ascontiguousarray(lines), above, below, down, np.float32(dead)
     )
+
+
+@numba.njit(cache=True, nogil=True)
+def mend_hot_pixels(beads: np.ndarray, live: np.ndarray) -> None:
+    """Level, in both images, each bright pixel that is sharper than any bead can be.
+
+    Such pixels belong to the camera, and would be followed as beads that never move.
+    """
+    height, width = beads.shape
+    for row in range(1, height - 1):
+        above, line, below = beads[row - 1], beads[row], beads[row + 1]
+        for column in range(1, width - 1):
+            if line[column] > _HOT:
+                left, right = line[column - 1], line[column + 1]
+                up, down = above[column], below[column]
+                if max(left, right, up, down) < _BEAD_SKIRT * line[column]:
+                    excess = line[column] - (left + right + up + down) / 4
+                    line[column] -= excess
+                    live[row, column] -= excess
 
 
 def _live_range(image: np.ndarray) -> tuple[float, float]:

@@ -10,8 +10,16 @@ from scipy import ndimage
 
 from tfmuq._runtime import thread_map
 from tfmuq.errors import InputError
-from tfmuq.piv._background import block_levels, mark_dead_pixels, subtract_levels
+from tfmuq.piv._background import (
+    block_levels,
+    mark_dead_pixels,
+    mend_hot_pixels,
+    subtract_levels,
+)
+from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
 from tfmuq.piv._drift import Thumbnail
+from tfmuq.piv._neighbours import is_stray
+from tfmuq.piv._windows import WindowGrid
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +34,11 @@ class BeadImage:
     levels: np.ndarray
     beads: np.ndarray
     thumbnail: Thumbnail
+
+    @cached_property
+    def voting(self) -> np.ndarray:
+        """The beads' square root, so that dust cannot outvote them in a correlation."""
+        return np.sqrt(np.maximum(self.beads, 0))
 
     @cached_property
     def raw(self) -> np.ndarray:
@@ -66,6 +79,7 @@ def prepare(image: np.ndarray, name: str) -> BeadImage:
         raise InputError(f"{name} shows no beads: {error}") from None
     levels = block_levels(live)
     beads = subtract_levels(live, levels, 0)
+    mend_hot_pixels(beads, live)
     return BeadImage(live, levels, beads, Thumbnail.of(beads))
 
 
@@ -80,9 +94,30 @@ def _prepare_reference(frames: np.ndarray) -> BeadImage:
     total = first.live.astype(float)
     for index, frame in enumerate(frames[1:], start=1):
         other = prepare(frame, f"frame {index} of the reference")
-        back = -first.thumbnail.shift_to(other.thumbnail)[::-1]
-        total += ndimage.shift(other.live, back, order=0, mode="nearest")
+        shift = first.thumbnail.shift_to(other.thumbnail)
+        if not _is_shifted_copy(first, other, shift):
+            raise InputError(
+                f"frames 0 and {index} of the reference differ by more than a shift; "
+                "every reference frame must show the same relaxed gel"
+            )
+        total += ndimage.shift(other.live, -shift[::-1], order=0, mode="nearest")
     return prepare(total, "the reference image")
+
+
+def _is_shifted_copy(first: BeadImage, other: BeadImage, shift: np.ndarray) -> bool:
+    size = min(64, min(first.live.shape) // 2)
+    grid = WindowGrid.covering(first.live.shape, size, size // 2)
+    offset = shift[:, None] + 0 * grid.corners
+    shifts = WindowPairs(first.voting, other.voting, grid, offset).shifts(
+        SUBPIXEL_FITS["gaussian"]
+    )
+    moved = np.hypot(*(shifts - shift[:, None, None])) > 1.5
+    agree = ~is_stray(shifts, 0.5, scatters=0) & np.isfinite(shifts[0])
+    # False peaks scatter, whereas a cell moves neighbouring windows alike.
+    return bool(
+        np.sum(agree & ~moved) > 0.3 * agree.size
+        and np.sum(agree & moved) <= 0.002 * agree.size + 1
+    )
 
 
 def prepare_series(

@@ -48,7 +48,7 @@ def fill_by_median(shifts: np.ndarray) -> np.ndarray:
     return filled
 
 
-def is_stray(shifts: np.ndarray, tolerance: float) -> np.ndarray:
+def is_stray(shifts: np.ndarray, tolerance: float, scatters: float = 3) -> np.ndarray:
     """Find vectors far from their neighbours' median, given how those scatter.
 
     This is the normalised median test, for differences above `tolerance` px.
@@ -56,7 +56,7 @@ def is_stray(shifts: np.ndarray, tolerance: float) -> np.ndarray:
     around = _around(shifts)
     centre = _median(around)
     scatter = _median(np.hypot(*(around - centre[..., None])))
-    return np.hypot(*(shifts - centre)) > tolerance + 3 * scatter
+    return np.hypot(*(shifts - centre)) > tolerance + scatters * scatter
 
 
 def require_match(shifts: np.ndarray, grid: WindowGrid) -> None:

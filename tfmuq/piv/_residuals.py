@@ -21,6 +21,7 @@ _UPPER = np.triu_indices(6)
 _XX, _YY, _AREA = 0, 6, 11
 _MISMATCH, _MOMENT, _N_SUMS = 21, slice(22, 24), 24
 _FEWEST_BEADS = 10
+_SHORTFALL = 0.43  # of a region's correlation, below the image's usual one
 _STRIP = 128  # rows
 _REGION = 32  # px
 # The neighbourhood's noise counts as this many samples in each bead's own.
@@ -32,12 +33,13 @@ class BeadShifts:
     """Beads' positions (2, n), shifts (2, n) and the error of each component (n,).
 
     All are in px. The errors come from each bead's own residual and are right only up
-    to a common factor.
+    to a common factor. `unmatched` is the share of beads in regions that were dropped.
     """
 
     position: np.ndarray
     shift: np.ndarray
     std: np.ndarray
+    unmatched: float
 
 
 def residual_shifts(beads: BeadMap, pulled_back: np.ndarray) -> BeadShifts:
@@ -45,6 +47,9 @@ def residual_shifts(beads: BeadMap, pulled_back: np.ndarray) -> BeadShifts:
     sums = _sums(beads, pulled_back)
     energy = sums[_XX] + sums[_YY]
     seen = (sums[_AREA] >= 6) & (energy > 1.5 * sums[_MISMATCH])
+    _require_beads(seen)
+    lost, unmatched = _in_unmatched_regions(sums, seen, pulled_back.shape)
+    seen &= ~lost
     _require_beads(seen)
     sums, energy = sums[:, seen], energy[seen]
     gram = np.empty((6, 6, len(energy)))
@@ -73,7 +78,27 @@ def residual_shifts(beads: BeadMap, pulled_back: np.ndarray) -> BeadShifts:
     # A patch of noise that happens to match is no more precise than this.
     kept = std < 1.2 * beads.blur
     _require_beads(kept)
-    return BeadShifts(position[:, kept], shift[:, kept], std[kept])
+    return BeadShifts(position[:, kept], shift[:, kept], std[kept], unmatched)
+
+
+def _in_unmatched_regions(
+    sums: np.ndarray, seen: np.ndarray, image_shape: tuple[int, ...]
+) -> tuple[np.ndarray, float]:
+    """Find the beads around which the images correlate far worse than elsewhere.
+
+    Among unrelated beads, a few always lie close enough to pass for partners. Returns
+    those beads, and the share of the bright beads that they are.
+    """
+    energy = sums[_XX] + sums[_YY] + 1e-30
+    power = energy + sums[_MISMATCH]
+    correlation = (energy - sums[_MISMATCH]) / power
+    bright = power > np.average(power[seen], weights=correlation[seen] ** 4) / 4
+    around = _Neighbourhoods(sums[_MOMENT] / energy, image_shape)
+    usual = np.percentile(correlation[bright], 70)
+    total, count = (around.total(bright * one) for one in (correlation, 1.0))
+    # A quarter of a usual bead in each region spares the sparse ones.
+    lost = around.at_beads((total + usual / 4) / (count + 1 / 4)) < usual - _SHORTFALL
+    return lost, float(lost[bright].mean())
 
 
 def _require_beads(found: np.ndarray) -> None:

@@ -1,9 +1,11 @@
 """Following every bead: coarse correlation, then Gauss-Newton steps on the residual."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 
+from tfmuq.errors import TfmWarning
 from tfmuq.piv._beads import BeadMap, smooth_to
 from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
 from tfmuq.piv._images import BeadImage
@@ -14,6 +16,7 @@ from tfmuq.piv._warp import Warp
 from tfmuq.piv._windows import WindowGrid
 
 _SMALLEST_SEARCH = 32  # px; a smaller window holds too few beads to correlate
+_MUCH_UNMATCHED = 0.02
 _MAX_STEPS = 10
 # A step is exact to second order, so a warp this close (px) needs no further one.
 _SETTLED = 0.2
@@ -44,6 +47,14 @@ def track_beads(
         moved = np.hypot(*(warp.at(found.position) - before))
         if np.count_nonzero(moved > _SETTLED + found.std) <= 2e-4 * len(moved):
             break
+    if found.unmatched > _MUCH_UNMATCHED:
+        warnings.warn(
+            f"{found.unmatched:.0%} of the beads lie in regions that do not match "
+            "between the images, and were left out. If the cell is there, it may "
+            "move them too far",
+            TfmWarning,
+            stacklevel=2,
+        )
     return replace(found, shift=total), warp
 
 
@@ -57,17 +68,17 @@ def _correlate(
         for factor in (2, 1)
         for size in [min(factor * max(window, _SMALLEST_SEARCH), min(shape) // 2)]
     )
-    offset = predict_offsets(reference.beads, deformed.beads, coarse, shift, 1)
-    shifts = WindowPairs(reference.beads, deformed.beads, coarse, offset).shifts(fit)
+    offset = predict_offsets(reference.voting, deformed.voting, coarse, shift, 1)
+    shifts = WindowPairs(reference.voting, deformed.voting, coarse, offset).shifts(fit)
     require_match(shifts, coarse)
     shifts[:, is_stray(shifts, 1.0)] = np.nan
-    warp = Warp.uniform(shape, window / 2, shift)
+    warp = Warp.uniform(shape, min(window, _SMALLEST_SEARCH) / 2, shift)
     nodes = resample(fill_by_median(shifts), coarse, *warp.nodes)
     warp = replace(warp, coefficients=nodes)
 
-    pulled = np.nan_to_num(warp.pull_back(deformed.beads), copy=False)
+    pulled = np.nan_to_num(warp.pull_back(deformed.voting), copy=False)
     still = np.zeros_like(fine.corners)
-    rest = WindowPairs(reference.beads, pulled, fine, still).shifts(fit)
+    rest = WindowPairs(reference.voting, pulled, fine, still).shifts(fit)
     found = np.isfinite(rest[0]) & ~is_stray(rest, 1.0)
     points = np.array(np.meshgrid(fine.x, fine.y))[:, found]
     total = warp.at(points) + rest[:, found]

@@ -86,7 +86,8 @@ class Fit:
         doubts = self.prior.doubts(self._innovations, count, rng)
         targets += self._innovations[0] * doubts[:, None]
         solved = self._posterior.solve(errors, targets, DRAW_TOLERANCE)
-        return self._posterior.traction(solved, targets)
+        finer = self.prior.beyond_grid(count, rng)
+        return self._posterior.traction(solved, targets) + finer
 
     def _condition(self) -> None:
         variance = self.noise.variance

@@ -37,6 +37,10 @@ class CellMask:
             raise InputError(
                 "a frame of the mask is empty; the cell must be above zero"
             )
+        if frames.all() and len(np.unique(mask)) > 255:
+            raise InputError(
+                "the mask looks like a photograph; it must be zero off the cells"
+            )
         settings = displacement.settings
         if "pixel_size" not in settings:
             raise InputError("a mask needs a displacement that records its pixel size")

@@ -21,7 +21,7 @@ from tfmuq.results import Displacement, Traction
 
 _FEWEST_DRAWS = 96  # behind each error bar, however few are kept
 _BATCH = 8  # draws
-_NODES_A_SIDE = 128  # beyond this, the grid is no finer than half a window
+_NODES_A_SIDE = 160  # or fewer, unless half a window's spacing gives more
 _CONVERGED = 0.3
 
 
@@ -76,11 +76,10 @@ class AdaptiveInversion(Inversion):
         across, down = fit.lattice.interpolation(x, y)
         spacing, allowed = fit.lattice.spacing, np.array(True)
         if mask is not None:
-            fit.confine(mask.distance(frame, *fit.lattice.nodes) <= spacing)
             allowed = mask.distance(frame, x, y) <= 2 * spacing
-        mean = down @ fit.mean() @ across.T
-        _check_outside(mean, allowed, frame)
-        mean *= allowed
+            _check_outside(down @ fit.mean() @ across.T, allowed, frame)
+            fit.confine(mask.distance(frame, *fit.lattice.nodes) <= spacing)
+        mean = allowed * (down @ fit.mean() @ across.T)
         summary = DrawSummary(mean, self.n_draws)
         for first in range(0, n_batches, 4):
             for batch in thread_map(
@@ -107,7 +106,7 @@ class AdaptiveInversion(Inversion):
 
 def _check_outside(traction: np.ndarray, allowed: np.ndarray, frame: int) -> None:
     energy = (traction**2).sum(axis=0)
-    if np.sum(energy * ~allowed) > 0.1 * energy.sum():
+    if np.max(energy * ~allowed) > 0.3**2 * energy.max():
         warnings.warn(
             f"the beads of frame {frame} show much traction outside the mask, which is "
             "left out of the result; check that the mask covers every cell",
@@ -126,9 +125,11 @@ def _nodes(displacement: Displacement) -> list[np.ndarray]:
 
 
 def _finest_spacing(displacement: Displacement) -> float:
-    """In µm. Beads can show a quarter of a window; windows show half of one."""
+    """In µm. Windows show half of one; beads a quarter, or 8 px if that is less."""
     window = window_width(displacement)
     if displacement.bead_std is None:
         return max(window / 2, min(displacement.spacing))
     side = np.sqrt(np.ptp(displacement.x) * np.ptp(displacement.y))
-    return window / (4 if side < 1.25 * _NODES_A_SIDE * window / 4 else 2)
+    eight_pixels = 8 * float(displacement.settings.get("pixel_size", np.inf))
+    limit = max(side / _NODES_A_SIDE, min(window / 4, eight_pixels))
+    return window / 2 ** max(1, np.floor(np.log2(window / limit) + 1e-9))

@@ -7,12 +7,14 @@ import numpy as np
 from scipy import ndimage
 
 from tfmuq._splines import SplineSites
+from tfmuq.errors import InputError
 from tfmuq.inference._measurement import Measurement, without_turn
 from tfmuq.results import Displacement
 
 # A squared residual of both components, in variances, that 0.25% of good points pass.
 _OUTLYING = 12.0
 _TRIMMED_SHARE = 0.985  # of the variance, that the others hold
+_FEWEST_BEADS = 4
 _UNSHARED = 0.25  # of a window's variance, that its overlapping neighbours do not share
 # The whole image counts as this many residuals in each neighbourhood's noise level.
 _POOLED_RESIDUALS = 40
@@ -54,6 +56,9 @@ class Observations:
                 float,
             )
             columns = columns[:, np.isfinite(columns).all(axis=0)]
+            columns = columns[:, _in_valid_window(columns[:2], displacement, frame)]
+            if columns.shape[1] < _FEWEST_BEADS:
+                raise InputError("too few beads lie in valid windows")
             points = columns[:2]
             shifts = without_turn(
                 columns[2:4], points[0], points[1], displacement, frame
@@ -95,6 +100,18 @@ class Observations:
         white = rng.standard_normal((count, 2, *self.on_grid.shape))
         shared = (roots[0] @ white @ roots[1].T)[..., self.on_grid]
         return np.sqrt(_UNSHARED) * own + np.sqrt(1 - _UNSHARED) * shared
+
+
+def _in_valid_window(
+    points: np.ndarray, displacement: Displacement, frame: int
+) -> np.ndarray:
+    column, row = (
+        np.rint((place - nodes[0]) / step).astype(int).clip(0, len(nodes) - 1)
+        for place, nodes, step in zip(
+            points, (displacement.x, displacement.y), displacement.spacing, strict=True
+        )
+    )
+    return displacement.valid[frame].astype(bool)[row, column]
 
 
 def window_width(displacement: Displacement) -> float:

@@ -26,6 +26,10 @@ _LOG_SLOPE = 3.0  # of φ, per node; a steeper fall would defeat the preconditio
 _LENGTHS = 0.15, 1.6  # nodes
 _LOWEST_ORDER = 2
 _SMALL_GRID = 10_000  # nodes; a higher order needs a wider stencil, dear beyond this
+# The fitted spectrum already holds finer detail, folded back, so its continuation
+# overstates it, without bound if it is flat. The share that is kept, and its limit
+# relative to the white noise's variance, were set on patches with sharp edges.
+_FINE_SHARE, _MOST_FINE = 0.4, 0.08
 _INFORMATION = 0.35  # about φ, from each degree of freedom that the data fix
 
 
@@ -96,10 +100,13 @@ class Prior:
         length, order, change, shift = self._best_spectrum(innovations, energy, freedom)
 
         step = target - self.log_variance
-        # Plain steps fall short, so one that keeps its direction is lengthened.
-        log_variance = (
-            self.log_variance + np.where(step * self.last_step > 0, 1.6, 1) * step
+        # Plain steps fall short, so one that keeps its direction is lengthened. After
+        # a few rounds, one that turns back is shortened.
+        turning = 1 if self.rounds < 4 else 0.4
+        stride = np.where(
+            step * self.last_step > 0, 1.6 if self.rounds < 8 else 1, turning
         )
+        log_variance = self.log_variance + stride * step
         log_variance = _tamed(log_variance, log_variance.max() - _LOG_RANGE)
         moved = np.sum(freedom * (log_variance - self.log_variance) ** 2) / (
             freedom.sum() + 20
@@ -123,6 +130,20 @@ class Prior:
         data, prior = rng.standard_normal((2, count, *self.lattice.shape))
         prior = self.lattice.filter(prior, np.sqrt(self.tension * self._bending))
         return self._solve(information, np.sqrt(information) * data + prior, 0.1)
+
+    def beyond_grid(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draw the traction that is too fine for the lattice, shape (count, 2, ny, nx).
+
+        The spectrum is continued past the shortest wave, and what lies there is put at
+        the nodes as noise that sums to nothing over any area.
+        """
+        k = np.linspace(3.5, 12, 86)  # the circle of the Nyquist square's area, outward
+        spectrum = (1 + self.length**2 * k**2) ** -self.order
+        variance = _FINE_SHARE * np.trapezoid(k * spectrum, k) / (2 * np.pi)
+        variance = min(variance, _MOST_FINE)
+        noise = rng.standard_normal((count, 2, *self.lattice.shape))
+        noise = self.lattice.filter(noise, self.lattice.roughness / np.sqrt(20))
+        return np.sqrt(variance) * self.amplitude * noise
 
     def resolved_at_limit(self, innovations: np.ndarray, traction: np.ndarray) -> float:
         """The share of the shortest waves that the data fix, where t is large."""
