@@ -1,6 +1,7 @@
 """The command line that the suite and every study share."""
 
 import argparse
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -22,6 +23,7 @@ from validation._readme import write_readme
 from validation._study import STUDIES, Outcome, Run, compute_study
 
 _REPORTS = Path("reports")
+_LONGEST = "compare"  # as long as all the others, so it gets a process of its own
 
 
 class Parser(argparse.ArgumentParser):
@@ -72,16 +74,15 @@ def run_suite() -> None:
         "and keep no files unless --out is given",
     )
     options = parser.parse_args()
-    studies = {name: partial(compute_study, name) for name in STUDIES}
     with plain_errors():
         run = _run(options)
         if not options.check:
-            _write(studies, run, options.out or _REPORTS)
+            _write_all(run, options.out or _REPORTS)
             return
         if not run.quick:
             raise InputError("the tolerances are those of quick runs; add --quick")
         with tempfile.TemporaryDirectory() as scratch:
-            scores = _write(studies, run, options.out or Path(scratch))
+            scores = _write_all(run, options.out or Path(scratch))
         tolerances = read_tolerances()
         if failures := breaches(scores, tolerances):
             sys.exit("\n  ".join(["The accuracy gate failed:", *failures]))
@@ -101,6 +102,16 @@ def _parser(module: str, description: str | None) -> Parser:
 
 def _run(options: argparse.Namespace) -> Run:
     return Run(quick=options.quick, seed=resolve_seed(options.seed))
+
+
+def _write_all(run: Run, folder: Path) -> Scores:
+    studies: dict[str, Callable[[Run], Outcome]]
+    studies = {name: partial(compute_study, name) for name in STUDIES}
+    if _LONGEST not in studies:
+        return _write(studies, run, folder)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pending = pool.apply_async(studies.pop(_LONGEST), [run])
+        return _write(studies | {_LONGEST: lambda _: pending.get()}, run, folder)
 
 
 def _write(

@@ -62,6 +62,12 @@ def draw_beads(
     shown.set_interpolation("antialiased")
 
 
+def ticks_around(values: Any) -> np.ndarray:
+    """Return the ticks of 1, 3, 10, 30... that a log axis of `values` needs."""
+    ticks = np.outer(10.0 ** np.arange(-4, 5), [1, 3]).ravel()
+    return ticks[(ticks > np.nanmin(values) / 2) & (ticks < 2 * np.nanmax(values))]
+
+
 def plain_log(ax: Axes, axis: str, ticks: Any) -> None:
     """Make the "x" or "y" axis logarithmic, with plain numbers at `ticks`."""
     ax.set(**{f"{axis}scale": "log"})

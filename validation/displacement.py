@@ -12,7 +12,7 @@ import synth
 from validation import _metrics as metrics
 from validation._cli import run_study
 from validation._methods import METHODS, measure
-from validation._panels import page, plain_log
+from validation._panels import page, plain_log, ticks_around
 from validation._study import Claim, Outcome, Run
 
 _FIELDS = ("uniform", "shear")
@@ -114,9 +114,7 @@ class DisplacementCoverage(Outcome):
         axes[0].axhspan(*_HONEST, color="0.9", zorder=0, label="target")
         axes[0].legend()
         for ax in axes[1:]:
-            low, high = ax.dataLim.intervaly
-            ticks = np.outer(10.0 ** np.arange(-4, 1), [1, 3]).ravel()
-            plain_log(ax, "y", ticks[(ticks > low / 2) & (ticks < 2 * high)])
+            plain_log(ax, "y", ticks_around(ax.dataLim.intervaly))
         return {"displacement": figure}
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -39,8 +40,13 @@ _PUBLISHED = pd.DataFrame.from_dict(
     columns=["true", "paper", "λ_D", "λ_L", "λ_H"],
 )
 _TIKHONOV = ["λ_D", "λ_L", "λ_H"]
-_ESTIMATES = ["true", *METHODS, *_TIKHONOV, "periodic"]
-_LABELS = {"true": "True", "paper": "TFM-UQ", "periodic": "TFM-UQ, periodic gel"}
+_ESTIMATES = ["true", "paper", *_TIKHONOV, "periodic", "true, fine", "adaptive"]
+_LABELS = {
+    "true": "True",
+    "paper": "TFM-UQ",
+    "periodic": "TFM-UQ, periodic gel",
+    "true, fine": "True, fine grid",
+}
 
 
 def compute(run: Run) -> "Table1":
@@ -60,6 +66,9 @@ def compute(run: Run) -> "Table1":
         estimates["periodic"] = control, stress(control), stress_std(control)
         unknown = np.full((2, *found.valid[0].shape), np.nan)
         estimates["true"] = found, true_stress(scene, found), unknown
+        fine = estimates["adaptive"][0]
+        truth = true_stress(scene, fine)
+        estimates["true, fine"] = fine, truth, np.full_like(truth, np.nan)
         for noise, curve in _islands.l_curves(run, seed).items():
             solved = tfmuq.tikhonov(found, gel_of(scene), strength=curve.strength)
             estimates[f"λ_{noise}"] = solved, stress(solved), unknown
@@ -104,9 +113,9 @@ class Table1(Outcome):
             "brackets. The paper does not define its error's weights; ours has none. "
             "SNR_t is the foreground's mean over the background's, which is what the "
             "published row equals. TFM-UQ is the `paper` method; `adaptive` runs on "
-            "its defaults and is scored on its own, finer grid. The last column is a "
-            "control: the same beads on a gel "
-            "that repeats beyond the image, as the paper's model assumes."
+            "its defaults and is scored on its own, finer grid, whose truth is beside "
+            "it. The periodic column is a control: the same beads on a gel that "
+            "repeats beyond the image, as the paper's model assumes."
         )
 
     @cached_property
@@ -114,7 +123,8 @@ class Table1(Outcome):
         groups = self.values.groupby(["region", "measure", "estimate"], sort=False)
         published = _PUBLISHED.stack().rename_axis(["measure", "estimate"])
         table = groups["value"].agg(["mean", "std"]).dropna(subset="mean")
-        table = table.drop(index=[(r, _ERROR, "true") for r in ("whole", "inner")])
+        exact = product(("whole", "inner"), [_ERROR], ("true", "true, fine"))
+        table = table.drop(index=list(exact))
         return table.join(published.rename("published").astype(float))
 
     def _wide(self, column: str, region: str = "whole") -> pd.DataFrame:
@@ -211,8 +221,8 @@ class Table1(Outcome):
                 )
             theirs = self._wide("published").loc[measure]
             ax.bar(places + 0.27, theirs, 0.27, color="0.65", label="published")
-            names = [(_LABELS | {"periodic": "periodic"}).get(n, n) for n in _ESTIMATES]
-            ax.set_xticks(places, names, rotation=30)
+            names = [{"paper": "TFM-UQ"}.get(n, n) for n in _ESTIMATES]
+            ax.set_xticks(places, names, rotation=30, ha="right", fontsize=8)
             ax.set(ylabel=measure, xlim=(-0.6, len(places) - 0.4))
         figure.legend(
             *axes[0, 0].get_legend_handles_labels(),

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from tfmuq.report import draw_map
 from tfmuq.results import Result
 from validation._metrics import length
-from validation._panels import page
+from validation._panels import page, plain_log, ticks_around
 from validation._study import Claim, Outcome
 
 CAMERAS = {"clean": False, "faults": True}
@@ -202,13 +202,16 @@ class Comparison(Outcome):
                 heights = self._of(method)[column].reindex(cases)
                 ax.bar(places + (index + 0.5) * step - 0.4, heights, step, label=method)
             ax.set_xticks(places, map("\n".join, cases), fontsize=6)
-            ax.set(ylabel=label, yscale="log" if column.endswith("_pa") else "linear")
+            ax.set_ylabel(label)
             if column.endswith("coverage"):
                 ax.axhline(0.95, color="black", linewidth=0.8)
+            else:
+                plain_log(ax, "y", ticks_around(self.summary[column]))
         figure.legend(
             *axes[0, 0].get_legend_handles_labels(),
             loc="upper center",
-            bbox_to_anchor=(0.5, 0.96),
+            bbox_to_anchor=(0.5, 0.968),
             ncols=len(self._methods),
+            frameon=False,
         )
         return figure
