@@ -201,7 +201,7 @@ class Comparison(Outcome):
             for index, method in enumerate(self._methods):
                 heights = self._of(method)[column].reindex(cases)
                 ax.bar(places + (index + 0.5) * step - 0.4, heights, step, label=method)
-            ax.set_xticks(places, map("\n".join, cases), fontsize=6)
+            ax.set_xticks(places, map("\n".join, cases), fontsize=7, rotation=45)
             ax.set_ylabel(label)
             if column.endswith("coverage"):
                 ax.axhline(0.95, color="black", linewidth=0.8)
