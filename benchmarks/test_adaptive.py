@@ -4,6 +4,7 @@ import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
 
+import numpy as np
 import pytest
 
 import synth
@@ -32,7 +33,7 @@ def scene(request, benchmark):
 
 def test_three_openpiv_passes(benchmark, scene):
     result = benchmark.pedantic(openpiv_vectors, (scene, 32, "symmetric"), rounds=3)
-    assert result.ux.max() > scene.pixel_size
+    assert np.ptp(result.ux) > scene.pixel_size
 
 
 def test_displacement(benchmark, scene):

@@ -11,6 +11,7 @@ import numpy as np
 from tfmuq._angles import circular_std
 
 _MAX_LOST = 0.3
+_ENOUGH_FOR_A_MEDIAN = 500  # windows
 
 
 def is_one_cluster(replicates: np.ndarray, radius: float) -> np.ndarray:
@@ -94,7 +95,8 @@ def std_variation(replicates: np.ndarray, up_to: int) -> np.ndarray:
     and fourth moments, as the median over windows. `replicates` has shape
     (n_replicates, 2, n_windows). One replicate gives no σ, so the first entry is NaN.
     """
-    deviations, count = _deviations(replicates)
+    stride = max(1, replicates.shape[-1] // _ENOUGH_FOR_A_MEDIAN)
+    deviations, count = _deviations(replicates[..., ::stride])
     squared = np.einsum("biw,biw->bw", deviations, deviations)
     total = np.maximum(squared.sum(axis=0) / count, 1e-30)
     tails = (squared**2).sum(axis=0) / count / total**2 - 1
