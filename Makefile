@@ -18,7 +18,7 @@ test: $(VENV)/.installed-test
 accuracy: $(VENV)/.installed
 	$(BIN)/python -m validation --quick --check
 
-reports: $(VENV)/.installed
+reports: $(VENV)/.installed-bench
 	$(BIN)/python -m validation
 
 lint: $(VENV)/.installed-lint
