@@ -140,10 +140,9 @@ class Prior:
         k = np.linspace(3.5, 12, 86)  # the circle of the Nyquist square's area, outward
         spectrum = (1 + self.length**2 * k**2) ** -self.order
         variance = _FINE_SHARE * np.trapezoid(k * spectrum, k) / (2 * np.pi)
-        variance = min(variance, _MOST_FINE)
         noise = rng.standard_normal((count, 2, *self.lattice.shape))
         noise = self.lattice.filter(noise, self.lattice.roughness / np.sqrt(20))
-        return np.sqrt(variance) * self.amplitude * noise
+        return np.sqrt(np.minimum(variance, _MOST_FINE)) * self.amplitude * noise
 
     def resolved_at_limit(self, innovations: np.ndarray, traction: np.ndarray) -> float:
         """The share of the shortest waves that the data fix, where t is large."""
