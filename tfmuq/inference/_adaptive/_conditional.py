@@ -19,6 +19,8 @@ from tfmuq.elasticity import Compliance
 from tfmuq.inference._adaptive._prior import Prior
 from tfmuq.inference._stencil_cholesky import StencilCholesky
 
+# A cell's share of the error must not grow with the empty field around it.
+_MOST_SHARING = 2 * 144**2  # unknowns
 _MAX_ITERATIONS = 500  # five are usual
 
 
@@ -64,7 +66,7 @@ class Conditional:
             innovations = innovations - self.innovations(start)
         rhs = self._sites.spread(self._weights * self.unturned(shifts))
         rhs += self._adjoint(innovations)
-        atol = tolerance * np.sqrt(rhs[0].size)
+        atol = tolerance * np.sqrt(min(rhs[0].size, _MOST_SHARING))
         solved = conjugate_gradients(
             self._apply,
             self._precondition,
