@@ -114,22 +114,22 @@ def invert_frames(
         "failure": np.array([""]),
         "settings": settings,
     }
-    reasons = [str(reason) for reason in displacement.failure]
-    done: dict[int, _Result] = {}
+    outcomes: list[_Result | str] = [str(reason) for reason in displacement.failure]
+    if all(outcomes):
+        blank = _placeholder(result_type, shared)
+        return result_type.concatenate([blank.as_failed(str(why)) for why in outcomes])
+    pending = [frame for frame, reason in enumerate(outcomes) if not reason]
     refusals = []
-    for frame in [index for index, reason in enumerate(reasons) if not reason]:
+    for frame in pending:
         try:
             with serial_blas():
-                done[frame] = result_type(**shared | dict(invert(frame)))
+                outcomes[frame] = result_type(**shared | dict(invert(frame)))
         except (InputError, SolverError) as error:
-            reasons[frame] = str(error)
+            outcomes[frame] = str(error)
             refusals.append(error)
-    if refusals and not done:
+    if len(refusals) == len(pending):
         raise refusals[0]
-    template = next(iter(done.values()), None) or _placeholder(result_type, shared)
-    return result_type.concatenate(
-        [done.get(i) or template.as_failed(reason) for i, reason in enumerate(reasons)]
-    )
+    return result_type.from_outcomes(outcomes)
 
 
 def _placeholder(result_type: type[_Result], shared: dict[str, Any]) -> _Result:
