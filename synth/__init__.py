@@ -7,7 +7,8 @@ from synth._fields import GridField, Spots
 from synth._files import save, truth_dataset
 from synth._gel import deform_gel
 from synth._microscope import Camera, Optics
-from synth._scene import Scene
+from synth._random import random_options
+from synth._scene import Scene, Tracks
 
 __all__ = [
     "FAULTS",
@@ -19,9 +20,11 @@ __all__ = [
     "Scene",
     "Series",
     "Spots",
+    "Tracks",
     "deform_gel",
     "from_displacement",
     "from_traction",
+    "random_options",
     "save",
     "scene",
     "truth_dataset",

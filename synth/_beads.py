@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from synth._checks import discs, finite_array, require_between
 from synth._fields import View
@@ -14,7 +15,7 @@ PEAK = 1000.0
 """The height of a typical bead in focus, to which the SNR refers."""
 
 _CLUMP_DENSITY = 0.5  # beads/px²
-_BEAD = np.dtype([(name, float) for name in ("x", "y", "peak", "depth", "luck")])
+_BEAD = np.dtype([(name, float) for name in ("x", "y", "peak", "level", "luck")])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,9 +32,13 @@ class Beads:
     brightness_spread : float
         The standard deviation of the logarithm of a bead's brightness.
     depth_spread : float
-        Beads lie evenly on both sides of the focal plane, out to this blur in px.
+        Beads lie evenly on both sides of the focal plane, out to this blur in px. How
+        they move is set by the substrate's `bead_depth`.
     vanishing : float
         The share of the beads that is missing from the deformed images.
+    swallowed, swallowed_shift : float
+        The share of the beads under the cell that it takes up, and how far it carries
+        them towards its centre, in px, besides the gel's own motion.
     clumps : list of (x, y, radius) in µm
         Aggregates of beads, which move with the gel.
     """
@@ -43,6 +48,8 @@ class Beads:
     brightness_spread: float = 0.0
     depth_spread: float = 0.0
     vanishing: float = 0.0
+    swallowed: float = 0.0
+    swallowed_shift: float = 2.0
     clumps: ArrayLike = ()
 
     def __post_init__(self) -> None:
@@ -50,6 +57,8 @@ class Beads:
         require_between("brightness_spread", self.brightness_spread, 0, 3)
         require_between("depth_spread (px)", self.depth_spread, 0, 20)
         require_between("vanishing", self.vanishing, 0, 1)
+        require_between("swallowed", self.swallowed, 0, 1)
+        require_between("swallowed_shift (px)", self.swallowed_shift)
         discs("clumps", self.clumps)
         if not callable(self.density):
             density = _checked_density(self.density)
@@ -86,14 +95,23 @@ class Beads:
             groups.append(self._dress(x, y, clump_rng))
         return np.concatenate(groups)
 
+    def uptake(self, beads: np.ndarray, cell: np.ndarray, view: View) -> np.ndarray:
+        """Return how far the `cell` (ny, nx) carries each bead: (2, n), in µm."""
+        place = np.array([beads["y"], beads["x"]]) / view.pixel_size
+        under = ndimage.map_coordinates(cell.view(np.uint8), place, order=0) > 0
+        inward = np.array(ndimage.center_of_mass(cell))[:, None] - place
+        taken = under & (beads["luck"] > 1 - self.swallowed)
+        length = taken * self.swallowed_shift * view.pixel_size
+        return length * inward[::-1] / (np.hypot(*inward) + 1e-9)
+
     def _dress(
         self, x: np.ndarray, y: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         beads = np.empty(len(x), _BEAD)
         beads["x"], beads["y"] = x, y
         beads["peak"] = PEAK * rng.lognormal(0, self.brightness_spread, len(x))
-        beads["depth"] = self.depth_spread * rng.uniform(-1, 1, len(x))
-        beads["luck"] = rng.random(len(x))  # a bead vanishes if this is low
+        beads["level"] = rng.random(len(x))  # the share of the way down their layer
+        beads["luck"] = rng.random(len(x))  # if low it vanishes; if high, is swallowed
         return beads
 
     def _density_at(self, x: np.ndarray, y: np.ndarray, view: View) -> np.ndarray:

@@ -12,6 +12,7 @@ from synth._beads import PEAK
 from synth._checks import Size
 from synth._compose import IMAGING_OPTIONS, shoot, view_of
 from synth._fields import View
+from synth._focal_adhesions import focal_adhesions
 from synth._scene import Scene, Truth
 from tfmuq._runtime import Seed, resolve_seed
 from tfmuq.elasticity import Substrate
@@ -37,6 +38,18 @@ _WIDE_FIELD = {
     "offset": 100.0,
     "bit_depth": 16,
 }
+_LAB = {
+    "spot": "airy",
+    "defocus_rate": 0.3,
+    "density": 0.012,
+    "bead_sigma": 1.3,
+    "brightness_spread": 0.25,
+    "haze": 0.2,
+    "photons": 500.0,
+    "snr": 40.0,
+    "offset": 100.0,
+    "bit_depth": 16,
+}
 _RECIPES = {
     "uniform": _Recipe(_truths.uniform, 1.0, _PAPER),
     "shear": _Recipe(_truths.shear, 1.0, _PAPER),
@@ -45,6 +58,8 @@ _RECIPES = {
     "adhesions": _Recipe(_truths.adhesions, 0.325, {"snr": 25.0}),
     "monolayer": _Recipe(_truths.monolayer, 0.325, {"snr": 25.0}),
     "micropattern": _Recipe(_truths.micropattern, 0.1625, _WIDE_FIELD),
+    "focal_adhesions": _Recipe(focal_adhesions, 0.13, _LAB),
+    "rough_monolayer": _Recipe(_truths.rough_monolayer, 0.325, _LAB),
     "no_cell": _Recipe(
         _truths.no_cell, 0.325, {"snr": 25.0, "drift": (0.8, -0.5), "focus_change": 0.4}
     ),
@@ -66,7 +81,7 @@ def scene(
     Parameters
     ----------
     rng : int, Generator or None
-        Seeds the beads and the noise. It also lays out `adhesions` and `monolayer`,
+        Seeds the beads and the noise. It also lays out the scenes that are random,
         unless the option `layout` gives them a seed of their own.
     size : int or (ny, nx)
         In px; by default 1024, or the shape of `image`.

@@ -1,7 +1,6 @@
 """The `python -m synth` command."""
 
 import ast
-import dataclasses
 import math
 import shlex
 from pathlib import Path
@@ -14,6 +13,7 @@ from typer import Argument, Option
 from synth._catalogue import SCENES, default_substrate, scene
 from synth._files import save
 from synth._scene import Scene
+from tfmuq.elasticity import Substrate
 from tfmuq.errors import InputError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -36,6 +36,7 @@ def generate(
     young: Annotated[float | None, Option(metavar="PA")] = None,
     poisson: Annotated[float | None, Option(metavar="NU")] = None,
     thickness: Annotated[float | None, Option(metavar="UM|inf")] = None,
+    bead_depth: Annotated[str | None, Option(metavar="UM|TOP-BOTTOM")] = None,
     drift: Annotated[str | None, Option(metavar="X,Y", help="In µm.")] = None,
     rotation: Annotated[float | None, Option(metavar="DEGREES")] = None,
     n_frames: Annotated[int | None, Option(help="Deformed frames.")] = None,
@@ -67,8 +68,11 @@ def generate(
             faults=faults or None,
         )
         options |= {key: _literal(key, text) for key, text in texts.items()}
-        if gel := _given(young=young, poisson=poisson, thickness=thickness):
-            options["substrate"] = dataclasses.replace(default_substrate(name), **gel)
+        if gel := _given(
+            young=young, poisson=poisson, thickness=thickness, bead_depth=bead_depth
+        ):
+            usual = default_substrate(name).settings
+            options["substrate"] = Substrate.from_settings(usual | gel)
         note = f"{name} {options | _given(image=image and image.name)}"
         if image is not None:
             options["image"] = tifffile.imread(image)
@@ -86,6 +90,8 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _literal(name: str, text: str) -> Any:
+    if name == "spot":
+        return text
     try:
         return math.inf if text == "inf" else ast.literal_eval(text)
     except (SyntaxError, ValueError):
@@ -100,6 +106,7 @@ def _analysis_command(result: Scene, folder: Path) -> str:
     words += [str(folder / "reference.tif"), str(folder / "deformed.tif")]
     words += ["--pixel-size", str(result.pixel_size)]
     if gel is not None:
-        for name in "young", "poisson", "thickness":
-            words += [f"--{name}", f"{getattr(gel, name):.12g}"]
+        for name, value in gel.settings.items():
+            text = value if isinstance(value, str) else f"{value:.12g}"
+            words += [f"--{name.replace('_', '-')}", text]
     return shlex.join([*words, "--out", str(folder / "result")])

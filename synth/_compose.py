@@ -1,6 +1,7 @@
 """Scenes from any displacement, traction or image."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from types import MappingProxyType
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from synth._beads import Beads
-from synth._checks import Size, finite_array, image_shape
+from synth._checks import Size, finite_array, image_shape, require_substrate
 from synth._fields import Field, GridField, View
-from synth._gel import deform_gel
+from synth._gel import LoadedGel
 from synth._microscope import Camera, Optics
 from synth._motion import Motion
 from synth._scene import Scene, Setup, Truth
@@ -52,12 +53,17 @@ class Series:
         The stage's shift from the reference, in µm.
     rotation : float or shape (n_frames,)
         The stage's turn about the image's centre, from x towards y, in degrees.
+    magnification, shear : float or shape (n_frames,)
+        The optics' change from the reference, about the image's centre: 0.002 is 0.2%
+        larger; a shear moves x by that share of y.
     """
 
     n_frames: int = 1
     amplitudes: ArrayLike | None = None
     drift: ArrayLike = (0.0, 0.0)
     rotation: ArrayLike = 0.0
+    magnification: ArrayLike = 0.0
+    shear: ArrayLike = 0.0
 
     def __post_init__(self) -> None:
         require_count("n_frames", self.n_frames, 1)
@@ -72,12 +78,17 @@ class Series:
             amplitudes=finite_array("amplitudes", amplitudes, (n,)),
             drift=finite_array("drift", self.drift, (n, 2)),
             rotation=finite_array("rotation", self.rotation, (n,)),
+            magnification=finite_array("magnification", self.magnification, (n,)),
+            shear=finite_array("shear", self.shear, (n,)),
         )
 
 
 _PARTS: tuple[Any, ...] = (Beads, Optics, Camera, Series)
 IMAGING_OPTIONS = ("faults", "image", *(f.name for p in _PARTS for f in fields(p)))
-_NEED_BEADS = {"focus_change", "defocused", *(f.name for f in fields(Beads))}
+_NEED_BEADS = {
+    *("focus_change", "defocused", "spot", "defocus_rate"),
+    *(f.name for f in fields(Beads)),
+}
 
 
 def from_displacement(
@@ -165,8 +176,16 @@ def surroundings(view: View) -> np.ndarray:
 def loaded_gel(
     traction: Field, view: View, substrate: Substrate, spacing: float
 ) -> Truth:
-    field = deform_gel(traction, substrate, bounds=surroundings(view), spacing=spacing)
-    return Truth(view=view, displacement=field, traction=traction, substrate=substrate)
+    def solve(solver: Callable[..., GridField], gel: Substrate) -> Field:
+        return solver(traction, gel, bounds=surroundings(view), spacing=spacing)
+
+    return truth_of(LoadedGel(substrate, solve), traction, view)
+
+
+def truth_of(gel: LoadedGel, traction: Field, view: View) -> Truth:
+    require_substrate(gel.substrate)
+    middle = gel.plane(sum(gel.substrate.layer) / 2)
+    return Truth(view=view, displacement=middle, traction=traction, gel=gel)
 
 
 def shoot(
@@ -187,6 +206,8 @@ def shoot(
         part(**{f.name: settings[f.name] for f in fields(part) if f.name in settings})
         for part in _PARTS
     )
+    if truth.mask is None and (beads.swallowed or optics.cell_glow):
+        raise InputError("swallowed and cell_glow need a scene with a cell's outline")
     return Setup(
         truth=truth,
         motion=series.motion(truth),

@@ -1,6 +1,5 @@
 """A scene as calibrated TIFFs and a netCDF file of its truth."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +23,11 @@ def truth_dataset(scene: Scene, *, step: int = 4) -> xr.Dataset:
         "drift_y": ("frame", scene.drift[:, 1], {"units": "um"}),
         "rotation": ("frame", np.radians(scene.rotation), {"units": "rad"}),
     }
-    attributes = {"pixel_size": scene.pixel_size, "seed": scene.seed}
-    quantities = [("u", scene.displacement, "um")]
+    attributes: dict = {"pixel_size": scene.pixel_size, "seed": scene.seed}
+    quantities: list[tuple] = [("u", scene.displacement, "um")]
     if scene.substrate is not None:
         quantities.append(("t", scene.traction, "Pa"))
-        attributes |= dataclasses.asdict(scene.substrate)
+        attributes |= scene.substrate.settings
     for symbol, field, unit in quantities:
         values = np.stack([field(x, y[:, None], frame) for frame in frames], axis=1)
         for axis, component in zip("xy", values, strict=True):

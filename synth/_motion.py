@@ -18,8 +18,8 @@ _MOST_WIDTHS = 2  # of the image, that a bead may move
 class Motion:
     """The gel deforms; then the stage turns about the image's centre and shifts.
 
-    `amplitudes` and `rotation` (degrees) have shape (n_frames,), and `drift` (µm)
-    has shape (n_frames, 2).
+    `drift` (µm) has shape (n_frames, 2). The other arrays have shape (n_frames,), and
+    `rotation` is in degrees.
     """
 
     view: View
@@ -27,6 +27,8 @@ class Motion:
     amplitudes: np.ndarray
     drift: np.ndarray
     rotation: np.ndarray
+    magnification: np.ndarray
+    shear: np.ndarray
 
     def move(self, points: np.ndarray, shift: np.ndarray, frame: int) -> np.ndarray:
         """Carry `points` (2, n), where the field is `shift`, into a frame."""
@@ -87,4 +89,6 @@ class Motion:
     def _turn(self, frame: int) -> np.ndarray:
         angle = np.radians(self.rotation[frame])
         cos, sin = np.cos(angle), np.sin(angle)
-        return np.array([[cos, -sin], [sin, cos]])
+        lens = (1 + self.magnification[frame]) * np.eye(2)
+        lens[0, 1] = self.shear[frame]
+        return lens @ [[cos, -sin], [sin, cos]]

@@ -4,11 +4,54 @@ import math
 
 import numba
 import numpy as np
+from scipy.special import j1
 
 REACH = 5.0
 """Sigmas from its centre at which a bead, now 4e-6 of its height, is cut off."""
 
 _MANY_PHOTONS = 30.0
+_AIRY_REACH = 10.1735 / 2**0.5  # sigmas, to the third dark ring
+_AIRY_STEPS = 4096  # of the squared radius
+
+
+def draw_airy_beads(
+    shape: tuple[int, int],
+    x: np.ndarray,
+    y: np.ndarray,
+    sigma: np.ndarray,
+    peak: np.ndarray,
+) -> np.ndarray:
+    """As `draw_beads`, with Airy patterns whose tops are as curved as the Gaussians."""
+    phase = _AIRY_REACH * np.sqrt(2 * np.linspace(1e-12, 1, _AIRY_STEPS + 1))
+    profile = (2 * j1(phase) / phase) ** 2
+    return _draw_radial(shape, x, y, _AIRY_REACH * sigma, peak, profile)
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw_radial(
+    shape: tuple[int, int],
+    x: np.ndarray,
+    y: np.ndarray,
+    reach: np.ndarray,
+    peak: np.ndarray,
+    profile: np.ndarray,
+) -> np.ndarray:
+    """`profile` is sampled evenly in the squared radius, out to `reach`."""
+    image = np.zeros(shape, np.float32)
+    last = len(profile) - 1
+    for bead in np.argsort(y):
+        x0, y0, radius = x[bead], y[bead], reach[bead]
+        rate = last / radius**2
+        left, right = math.ceil(x0 - radius), math.floor(x0 + radius) + 1
+        top, bottom = math.ceil(y0 - radius), math.floor(y0 + radius) + 1
+        for row in range(max(top, 0), min(bottom, shape[0])):
+            for column in range(max(left, 0), min(right, shape[1])):
+                place = rate * ((column - x0) ** 2 + (row - y0) ** 2)
+                if place < last:
+                    i = int(place)
+                    value = profile[i] + (place - i) * (profile[i + 1] - profile[i])
+                    image[row, column] += peak[bead] * value
+    return image
 
 
 @numba.njit(cache=True, nogil=True)

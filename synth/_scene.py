@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from synth._beads import Beads
 from synth._fields import Field, View, evaluate
+from synth._gel import LoadedGel
 from synth._microscope import Camera, Optics
 from synth._motion import Motion
 from synth._render import REACH
@@ -22,8 +23,30 @@ class Truth:
     view: View
     displacement: Field
     traction: Field | None = None
-    substrate: Substrate | None = None
+    gel: LoadedGel | None = None
     mask: np.ndarray | None = None
+
+    @property
+    def substrate(self) -> Substrate | None:
+        return None if self.gel is None else self.gel.substrate
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tracks:
+    """Where each bead went, in µm; some lie outside the image.
+
+    Attributes
+    ----------
+    start : ndarray, shape (2, n)
+        Its x and y in the reference.
+    end : ndarray, shape (n_frames, 2, n)
+        The same in each deformed frame; NaN if it vanished.
+    swallowed : ndarray of bool, shape (n,)
+    """
+
+    start: np.ndarray
+    end: np.ndarray
+    swallowed: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -43,32 +66,65 @@ class Setup:
         n_images = 1 + len(motion.amplitudes)
         bead_rng, haze_rng, *noise = np.random.default_rng(seed).spawn(2 + n_images)
         background = optics.background(view, haze_rng)
+        pattern_rng, glow_rng = haze_rng.spawn(2)
+        pattern = self.camera.pattern(view, pattern_rng)
+        glow: np.ndarray | float = 0.0
+        if optics.cell_glow and self.truth.mask is not None:
+            glow = optics.glow(self.truth.mask, view, glow_rng)
+        tracks = None
         if self.image is None:
             blur = self.beads.depth_spread + abs(optics.focus_change)
-            glow = REACH * (self.beads.bead_sigma + blur) * view.pixel_size
-            beads = self.beads.scatter(view, motion.reach() + glow, bead_rng)
-            points = np.array([beads["x"], beads["y"]])
-            shift = evaluate(motion.field, *points)
+            halo = REACH * (self.beads.bead_sigma + blur) * view.pixel_size
+            beads = self.beads.scatter(view, motion.reach() + halo, bead_rng)
+            tracks, defocus = self._tracks(beads), self._defocus(beads)
 
         def draw(exposure: int) -> np.ndarray:
-            frame, sigma = exposure - 1, self.beads.bead_sigma
-            if self.image is not None:
-                relaxed = self.image.astype(np.float32, order="C")
-                return motion.warp(relaxed, frame) if exposure else relaxed
-            if exposure == 0:
-                return optics.draw(beads, points, sigma, view, exposure)
-            kept = beads["luck"] >= self.beads.vanishing
-            moved = motion.move(points, shift, frame)
-            return optics.draw(beads[kept], moved[:, kept], sigma, view, exposure)
+            if tracks is None:
+                relaxed = np.array(self.image, np.float32, order="C")
+                return motion.warp(relaxed, exposure - 1) if exposure else relaxed
+            places = tracks.end[exposure - 1] if exposure else tracks.start
+            kept = np.isfinite(places[0])
+            shown = beads[kept], places[:, kept], defocus[exposure, kept]
+            return optics.draw(*shown, self.beads.bead_sigma, view, exposure)
 
         def expose(exposure: int) -> np.ndarray:
-            light = optics.light(draw(exposure), background, view, exposure)
-            return self.camera.expose(light, noise[exposure])
+            behind = background + glow if exposure else background
+            light = optics.light(draw(exposure), behind, view, exposure)
+            rng = noise[exposure]
+            return self.camera.expose(optics.scan(light, rng), pattern, rng)
 
         reference, *deformed = thread_map(expose, range(n_images))
         return Scene(
-            reference=reference, deformed=np.stack(deformed), seed=seed, setup=self
+            reference=reference,
+            deformed=np.stack(deformed),
+            seed=seed,
+            tracks=tracks,
+            setup=self,
         )
+
+    def _tracks(self, beads: np.ndarray) -> Tracks:
+        truth, start = self.truth, np.array([beads["x"], beads["y"]])
+        if truth.gel is None:
+            shift = evaluate(truth.displacement, *start)
+        else:
+            shift = truth.gel.shift(beads["x"], beads["y"], beads["level"])
+        uptake = np.zeros_like(start)
+        if self.beads.swallowed and truth.mask is not None:
+            uptake = self.beads.uptake(beads, truth.mask, truth.view)
+        frames = range(len(self.motion.amplitudes))
+        end = np.array([self.motion.move(start + uptake, shift, f) for f in frames])
+        end[..., beads["luck"] < self.beads.vanishing] = np.nan
+        return Tracks(start=start, end=end, swallowed=np.hypot(*uptake) > 0)
+
+    def _defocus(self, beads: np.ndarray) -> np.ndarray:
+        """Each bead's blur in each image, signed, in px: shape (n_images, n)."""
+        gel, amplitudes = self.truth.gel, np.r_[0, self.motion.amplitudes]
+        below = np.zeros((len(amplitudes), len(beads)))
+        if self.optics.defocus_rate and gel is not None:
+            below += np.ptp(gel.substrate.layer) * beads["level"]
+            below += np.outer(amplitudes, evaluate(gel.lift, beads["x"], beads["y"])[0])
+        spread = self.beads.depth_spread * (2 * beads["level"] - 1)
+        return spread + self.optics.defocus_rate * below / self.truth.view.pixel_size
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,6 +138,8 @@ class Scene:
         float32, or unsigned integers where the camera has a bit depth.
     seed : int
         Of the beads and the noise.
+    tracks : Tracks or None
+        Each bead's true places; None for a warped image.
     setup
         Holds the settings in force, as `beads`, `optics` and `camera`.
     """
@@ -89,6 +147,7 @@ class Scene:
     reference: np.ndarray
     deformed: np.ndarray
     seed: int
+    tracks: Tracks | None
     setup: Setup
 
     @property
@@ -119,13 +178,20 @@ class Scene:
         """
         return self.setup.motion.rotation
 
-    def displacement(self, x: ArrayLike, y: ArrayLike, frame: int = 0) -> np.ndarray:
+    def displacement(
+        self, x: ArrayLike, y: ArrayLike, frame: int = 0, *, depth: float | None = None
+    ) -> np.ndarray:
         """Return the gel's displacement in µm, without drift and rotation.
 
         `x` and `y` are broadcastable positions in the reference image, in µm from the
-        centre of its first pixel. The result has shape (2, ...).
+        centre of its first pixel. The result has shape (2, ...). It holds amid the
+        beads' layer, or `depth` µm below the surface.
         """
-        return self._amplitude(frame) * evaluate(self.setup.truth.displacement, x, y)
+        truth = self.setup.truth
+        field = truth.displacement
+        if depth is not None and truth.gel is not None:
+            field = truth.gel.plane(depth)
+        return self._amplitude(frame) * evaluate(field, x, y)
 
     def traction(self, x: ArrayLike, y: ArrayLike, frame: int = 0) -> np.ndarray:
         """Return the traction in Pa, with positions and shape as for `displacement`."""

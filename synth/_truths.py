@@ -4,13 +4,16 @@ A function's keyword-only parameters are its scene's own options.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import scipy.fft
 from scipy import ndimage
 
-from synth._checks import finite_array, require_between, require_substrate
-from synth._compose import loaded_gel, surroundings
+from synth._checks import finite_array, require_between
+from synth._compose import loaded_gel, surroundings, truth_of
 from synth._fields import GridField, Spots, View
+from synth._gel import LoadedGel
 from synth._scene import Truth
 from tfmuq.elasticity import Substrate
 from tfmuq.errors import require_count, require_positive
@@ -51,12 +54,11 @@ def sinusoid(view: View, *, amplitude: float = 2.0, wavelength: float = 256.0) -
 
 def no_cell(view: View, *, substrate: Substrate = _PAPER_GEL) -> Truth:
     """A gel with no load."""
-    require_substrate(substrate)
 
     def zero(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
         return 0.0, 0.0
 
-    return Truth(view=view, displacement=zero, traction=zero, substrate=substrate)
+    return truth_of(LoadedGel(substrate, lambda *_: zero), zero, view)
 
 
 def islands(
@@ -114,11 +116,7 @@ def adhesions(
     pulls = -places / abs(places) * rng.uniform(0.5, 1.0, n)
     pulls *= np.exp(1j * rng.uniform(-0.3, 0.3, n))
 
-    # Take out the rigid translation and turn that carry the net force and torque.
-    areas = sigmas**2
-    arms = places - np.average(places, weights=areas)
-    pulls -= np.average(pulls, weights=areas)
-    pulls -= 1j * arms * (areas @ (arms.conj() * pulls).imag) / (areas @ abs(arms) ** 2)
+    pulls = balanced(pulls, places, sigmas**2)
     pulls *= peak / abs(pulls).max()
 
     spots = Spots(
@@ -127,7 +125,7 @@ def adhesions(
         np.column_stack([pulls.real, pulls.imag]),
     )
     truth = loaded_gel(spots, view, substrate, sigmas.min() / 1.8)
-    return replace(truth, mask=_hull(spots, view))
+    return replace(truth, mask=hull(spots.centres, _OUTLINE * sigmas, view))
 
 
 def monolayer(
@@ -137,20 +135,27 @@ def monolayer(
     substrate: Substrate = _PAPER_GEL,
     rms: float = 120.0,
     smoothness: float = 8.0,
+    detail: float | None = None,
 ) -> Truth:
     """White noise under a Gaussian of sigma `smoothness` µm, out past the edges.
 
-    `rms` is the root mean square of its magnitude in the image, in Pa.
+    `rms` is the root mean square of its magnitude in the image, in Pa. With `detail`,
+    each octave of sigma from there (µm) up to `smoothness` holds as much of it.
     """
     require_between("rms (Pa)", rms, 0)
     require_between("smoothness (µm)", smoothness, 2 * view.pixel_size)
+    detail = smoothness if detail is None else detail
+    require_between("detail (µm)", detail, view.pixel_size, smoothness)
     low, high = surroundings(view)
-    spacing = min(smoothness / 3, view.extent.min() / 8, 8 * view.pixel_size)
+    spacing = min(detail / 3, view.extent.min() / 8, 8 * view.pixel_size)
     x, y = (np.arange(a, b + spacing, spacing) for a, b in zip(low, high, strict=True))
-    noise = np.random.default_rng(layout).normal(size=(2, len(y), len(x)))
-    load = ndimage.gaussian_filter(
-        noise, smoothness / spacing, axes=(1, 2), mode="wrap", truncate=7
-    )
+    rng, load = np.random.default_rng(layout), np.zeros((2, len(y), len(x)))
+    octaves = 1 + round(np.log2(smoothness / detail))
+    for sigma in np.geomspace(detail, smoothness, octaves) / spacing:
+        modes = ndimage.fourier_gaussian(
+            scipy.fft.rfft2(rng.normal(size=load.shape)), (0, sigma, sigma), len(x)
+        )
+        load += sigma * scipy.fft.irfft2(modes, load.shape[1:])
     # It fades out over the outer half of the margin, so that it ends smoothly.
     (fade_x, seen_x), (fade_y, seen_y) = (
         _fade(abs(nodes - middle), extent / 2, edge - middle)
@@ -162,6 +167,9 @@ def monolayer(
     load *= np.outer(fade_y, fade_x)
     traction = GridField(load, spacing=spacing, origin=low, zero_outside=True)
     return loaded_gel(traction, view, substrate, spacing)
+
+
+rough_monolayer = partial(monolayer, rms=300.0, detail=1.0)
 
 
 def _fade(
@@ -176,11 +184,19 @@ def _corners() -> np.ndarray:
     return np.array([[-1.0, -1.0], [1.0, -1.0], [-1.0, 1.0], [1.0, 1.0]])
 
 
-def _hull(spots: Spots, view: View) -> np.ndarray:
-    """Mask the convex outline around the adhesions, one span of columns a row."""
+def balanced(pulls: np.ndarray, places: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Take the net force and torque out of stresses; vectors are complex, x + iy."""
+    arms = places - np.average(places, weights=areas)
+    pulls = pulls - np.average(pulls, weights=areas)
+    torque = areas @ (arms.conj() * pulls).imag
+    return pulls - 1j * arms * torque / (areas @ abs(arms) ** 2)
+
+
+def hull(centres: np.ndarray, radii: np.ndarray, view: View) -> np.ndarray:
+    """Mask the convex outline around discs (µm), one span of columns a row."""
     angles = 2 * np.pi * (np.arange(128) + 0.5) / 128  # no edge is quite horizontal
     cos, sin = np.cos(angles), np.sin(angles)
-    support = (spots.centres @ [cos, sin] + _OUTLINE * spots.sigmas[:, None]).max(0)
+    support = (centres @ [cos, sin] + radii[:, None]).max(0)
     x, y = view.pixels
     crossings = (support - y * sin) / cos
     left = crossings[:, cos < 0].max(axis=1, keepdims=True)

@@ -1,5 +1,4 @@
 import hashlib
-import inspect
 import os
 import signal
 import subprocess
@@ -262,7 +261,6 @@ def test_help_loads_no_numerical_library(command):
 
 
 def test_the_defaults_in_the_help_are_the_library_s():
-    gel = inspect.signature(tfmuq.Substrate).parameters["bead_depth"].default
     images = map(tifffile.imread, ["ref.tif", "def.tif"])
     images, runs = list(images), {}
     for chosen in {"method": "paper"}, {}:
@@ -273,7 +271,6 @@ def test_the_defaults_in_the_help_are_the_library_s():
         runs[t.settings["method"]] = t.settings
     actual = {**runs["paper"], **t.settings}
     actual |= {"align": "align" if actual["align"] else "no-align"}
-    actual |= {"bead_depth": f"{gel:g}"}
     actual |= {"spacing": f"window / {actual['window'] // actual['spacing']}"}
     actual |= {"beta": "beta" if actual["beta"] else "no-beta"}
     actual["n_draws"] = f"{actual['n_draws']}, or {runs['paper']['n_draws']} for paper"

@@ -89,7 +89,7 @@ def _implied_traction(
     u = np.pad(
         u.reshape(2, len(y), -1), [(0, 0), (0, len(y)), (0, len(x))], "symmetric"
     )
-    surface = replace(gel, bead_depth=0.0)
+    surface = gel.at_depth(0)
 
     def stiffnesses(k: np.ndarray) -> list[np.ndarray]:
         pairs = zip(gel.compliances(k), surface.compliances(k), strict=True)

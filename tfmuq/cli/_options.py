@@ -153,11 +153,10 @@ class Gel:
         _gel(metavar="UM|inf", help="In µm, or inf if far more than a cell's width."),
     ]
     bead_depth: Annotated[
-        float | None,
+        str | None,
         _gel(
-            metavar="UM",
-            help="Depth of the imaged beads below the surface, in µm.",
-            show_default="0",
+            metavar="UM|TOP-BOTTOM",
+            help="Depth of the imaged beads in µm, or a layer such as 0-1.",
         ),
     ] = None
     young_std: Annotated[

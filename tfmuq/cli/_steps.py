@@ -29,7 +29,7 @@ def check_calibration(request: Request) -> "tfmuq.Substrate | None":
         plausible.PIXEL_SIZE.check(request.common.pixel_size)
     if (gel := request.gel) is None:
         return None
-    substrate = tfmuq.Substrate(**given(replace(gel, young_std=None)))
+    substrate = tfmuq.Substrate.from_settings(given(gel))
     plausible.YOUNG.check(gel.young)
     plausible.THICKNESS.check(gel.thickness)
     plausible.check_young_std(gel.young_std, gel.young)

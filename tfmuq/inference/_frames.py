@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, fields
+from dataclasses import fields
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -105,7 +105,7 @@ def merged_settings(
 ) -> dict[str, Setting]:
     """Join the displacement's settings, the gel's and `own`; a clash keeps both."""
     if isinstance(substrate, Substrate):
-        own |= {name: float(value) for name, value in asdict(substrate).items()}
+        own |= substrate.settings
     else:
         own["operator"] = type(substrate).__name__
     return {

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -142,13 +141,13 @@ def _check_pair(traction: Traction, displacement: Displacement) -> None:
 
 
 def _gel_of(traction: Traction) -> Substrate:
-    constants = [item.name for item in fields(Substrate)]
+    constants = "young", "poisson", "thickness"
     if not all(name in traction.settings for name in constants):
         raise InputError(
             "readouts need the gel's constants, which a custom operator does not "
             f"record; add {', '.join(constants)} to the traction's settings"
         )
-    return Substrate(**{name: float(traction.settings[name]) for name in constants})
+    return Substrate.from_settings(traction.settings)
 
 
 def _names(labels: np.ndarray, given: Mapping[int, str] | None) -> dict[int, str]:

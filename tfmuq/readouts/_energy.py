@@ -1,6 +1,5 @@
 """The work that traction does on the gel, node by node."""
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -57,7 +56,7 @@ def work_of(
     index: int,
     gel: Substrate,
 ) -> Work:
-    surface = replace(gel, bead_depth=0.0)
+    surface = gel.at_depth(0)
     mean, spacing = posterior.mean, traction.spacing
     moved = displace(mean, surface, spacing)
     excess, rest, block = _draws_work(posterior, surface, spacing)

@@ -72,14 +72,15 @@ def _measurement(s: Mapping[str, Setting]) -> Iterator[str]:
 def _gel(s: Mapping[str, Setting]) -> Iterator[str]:
     if "young" not in s:
         return
-    thickness, depth = float(s["thickness"]), float(s.get("bead_depth", 0))
+    thickness, depth = float(s["thickness"]), s.get("bead_depth", 0)
+    depth = depth.replace("-", " to ") if isinstance(depth, str) else f"{depth:g}"
     body = "half-space"
     if math.isfinite(thickness):
         body = f"layer, {thickness:g} µm thick and bonded to a rigid support,"
     yield (
         f"The gel was modelled as a linear elastic {body} with a Young's modulus of "
         f"{float(s['young']) / 1000:g} kPa and a Poisson's ratio of {s['poisson']:g}"
-        + (f", with the beads {depth:g} µm below its surface." if depth else ".")
+        + (f", with the beads {depth} µm below its surface." if depth != "0" else ".")
     )
 
 

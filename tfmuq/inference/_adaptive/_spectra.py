@@ -1,6 +1,6 @@
 """The tables of a lattice that do not depend on where it lies, so frames share them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import ModuleType
 from typing import NamedTuple
@@ -148,9 +148,7 @@ class Spectra:
         inverse is bounded.
         """
         felt = np.array(self.substrate.compliances(wavenumber))
-        surface = np.array(
-            replace(self.substrate, bead_depth=0).compliances(wavenumber)
-        )
+        surface = np.array(self.substrate.at_depth(0).compliances(wavenumber))
         share = ((felt / surface) ** 4 + _FAINTEST**4) ** 0.25
         return np.copysign(1 / (share * surface), felt)
 
