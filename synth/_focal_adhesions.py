@@ -88,23 +88,38 @@ def focal_adhesions(
     require_between("stress (Pa)", stress, 0)
     require_between("stress_spread", stress_spread, 0, 3)
     require_between("radius (µm)", radius, 1)
-    rng, n = np.random.default_rng(layout), n_adhesions
+    shape = adhesion_length, adhesion_width
+    patches = lay_out(view, layout, n_adhesions, shape, stress_spread, radius)
+    patches = replace(patches, stresses=stress * patches.stresses)
+    centres = np.column_stack([patches.centres.real, patches.centres.imag])
+    gel = LoadedGel(substrate, _solver(patches, centres, view))
+    outline = hull(centres, np.full(n_adhesions, adhesion_length / 2 + 0.5), view)
+    spacing = adhesion_width / _NODES_ACROSS
+    return replace(truth_of(gel, patches, view), mask=outline, spacing=spacing)
+
+
+def lay_out(
+    view: View,
+    layout: int,
+    n: int,
+    shape: tuple[float, float],
+    spread: float,
+    radius: float,
+) -> Ellipses:
+    """Place `n` adhesions of one `shape` (length, width), of median stress 1 Pa."""
+    rng, (length, width) = np.random.default_rng(layout), shape
     bearings = 2 * np.pi * (np.arange(n) + rng.uniform(-0.4, 0.4, n)) / n
     places = np.cos(bearings) + 1j * rng.uniform(0.7, 1.0) * np.sin(bearings)
     places *= min(radius, 0.36 * view.extent.min()) * rng.uniform(0.65, 1.0, n)
     places *= np.exp(2j * np.pi * rng.random())
     inward = -places / abs(places) * np.exp(1j * rng.normal(0, 0.15, n))
-    stresses = inward * stress * rng.lognormal(0, stress_spread, n)
-    patches = Ellipses(
+    stresses = inward * rng.lognormal(0, spread, n)
+    return Ellipses(
         complex(*view.centre) + places,
-        inward * adhesion_length / 2,
-        np.full(n, adhesion_width / 2),
+        inward * length / 2,
+        np.full(n, width / 2),
         balanced(stresses, places, np.ones(n)),
     )
-    centres = np.column_stack([patches.centres.real, patches.centres.imag])
-    gel = LoadedGel(substrate, _solver(patches, centres, view))
-    outline = hull(centres, np.full(n, adhesion_length / 2 + 0.5), view)
-    return replace(truth_of(gel, patches, view), mask=outline)
 
 
 def _solver(

@@ -1,5 +1,6 @@
 """Images together with their truth."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,13 +19,17 @@ from tfmuq.errors import InputError
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Truth:
-    """What happens to the gel at amplitude 1, however it is imaged."""
+    """What happens to the gel at amplitude 1, however it is imaged.
+
+    `spacing` (µm) is given where the traction needs a grid finer than the pixels.
+    """
 
     view: View
     displacement: Field
     traction: Field | None = None
     gel: LoadedGel | None = None
     mask: np.ndarray | None = None
+    spacing: float = math.inf
 
     @property
     def substrate(self) -> Substrate | None:
@@ -164,6 +169,11 @@ class Scene:
     def mask(self) -> np.ndarray | None:
         """Booleans of shape (ny, nx), true in the cell; None without an outline."""
         return self.setup.truth.mask
+
+    @property
+    def traction_spacing(self) -> float:
+        """The spacing, in µm, of a grid that is fine enough to sum the traction on."""
+        return min(self.setup.truth.spacing, 2 * self.pixel_size)
 
     @property
     def drift(self) -> np.ndarray:
