@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
@@ -53,14 +53,21 @@ def run_study(
     *,
     takes_pair: bool = False,
     takes_mask: bool = False,
+    own: Mapping[str, dict[str, Any]] | None = None,
 ) -> None:
-    """Be `python -m validation.NAME`."""
+    """Be `python -m validation.NAME`.
+
+    `own` names further keywords of `compute`, each with argparse's description of it.
+    """
     parser = _parser(f"validation.{name}", sys.modules[compute.__module__].__doc__)
+    for keyword, description in (own or {}).items():
+        parser.add_argument(f"--{keyword}", **description)
     if takes_pair:
         add_pair_options(parser, takes_mask)
     options = parser.parse_args()
     with plain_errors():
         run = _run(options)
+        compute = partial(compute, **{key: getattr(options, key) for key in own or {}})
         if takes_pair:
             compute = partial(compute, pair=read_pair(options), window=options.window)
         with running_on(run.device):

@@ -65,6 +65,11 @@ def rms(values: np.ndarray) -> float:
     return float(np.sqrt(np.mean(known**2))) if known.size else np.nan
 
 
+def relative_error(found: np.ndarray, truth: np.ndarray) -> float:
+    """Return the error's norm over the truth's; NaN if every node misses the load."""
+    return rms(found - truth) / (rms(truth) or np.nan)
+
+
 def foreground(traction: np.ndarray) -> np.ndarray:
     """Mark the nodes where |t| is at least its root mean square, as the paper does."""
     return length(traction) >= rms(length(traction))

@@ -21,6 +21,7 @@ STUDIES = (
     "supplement",
     "displacement",
     "coverage",
+    "cells",
     "thickness",
     "advice",
     "window_size",

@@ -15,7 +15,7 @@ import tfmuq
 from validation._methods import METHODS, analyse, gel_of, infer
 from validation._panels import page
 from validation._study import Claim, Outcome, Run
-from validation.coverage._truth import true_readouts
+from validation._truth import Load, true_readouts
 
 _AMPLITUDES = {"strong": 1.0, "weak": 0.25, "faint": 0.1}
 _CELLS = [
@@ -62,9 +62,10 @@ def assess(scene: synth.Scene, method: str, seed: int) -> Iterator[dict[str, Any
         if method == "adaptive":
             t = infer(d, gel_of(scene), mask=scene.mask, rng=seed)
         tables["cell"] = tfmuq.compute_readouts(t, d, mask=scene.mask)
+    load = Load.under(scene, t)
     for region, table in tables.items():
         found = table[table["region"] == region].set_index("quantity")
-        for quantity, truth in true_readouts(scene, t, region).items():
+        for quantity, truth in true_readouts(scene, load, region).items():
             values = found.loc[quantity, ["mean", "lower", "upper", "unit"]]
             yield {"region": region, "quantity": quantity, "truth": truth, **values}
 
