@@ -1,13 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import synth
-from tfmuq import InputError, infer_traction, measure_displacement
+from tfmuq import InputError, measure_displacement
 from tfmuq.advice import advise, choose_window
-from tfmuq.advice._beads import Beads
 from tfmuq.advice._errors import traction_at
 from tfmuq.advice._spectra import Rings, cutoff, resolution
 from tfmuq.report._advice import plot_advice
@@ -52,28 +49,17 @@ def test_a_window_that_cannot_be_measured_is_a_row_with_its_reason(paper):
     assert np.isnan(row["sigma_um"])
 
 
-def test_a_shared_inversion_is_what_the_window_would_give(cell, adaptive):
-    assert adaptive.table["traction_window"].tolist() == [32, 32, 32]
-    own = infer_traction(adaptive.displacements[64], cell.substrate)
-    shared = adaptive.tractions[64]
-    assert true_error(cell, own) == pytest.approx(true_error(cell, shared), rel=0.2)
-
-
-def test_a_window_whose_grid_hides_detail_is_inverted_and_loses(cell):
-    advice = advised(cell, substrate=cell.substrate, windows=[32, 56])
-    fine, coarse = advice.table.to_dict("records")
-    assert (advice.window, coarse["traction_window"]) == (32, 56)
-    assert coarse["resolution_um"] > fine["resolution_um"]
-    assert true_error(cell, advice.tractions[56]) > true_error(
-        cell, advice.tractions[32]
-    )
-
-
-def test_beads_that_were_followed_differently_do_not_agree(adaptive):
-    beads = Beads.of(adaptive.displacements[32])
-    lost = np.hypot(*(beads.places - 100)) < 20
-    assert beads.agree_with(Beads.of(adaptive.displacements[64]))
-    assert not beads.agree_with(replace(beads, shifts=beads.shifts + 4 * lost))
+def test_the_adaptive_method_shows_only_the_window_that_was_inverted(adaptive):
+    table = adaptive.table.set_index("window")
+    assert list(adaptive.tractions) == [adaptive.window] == [32]
+    assert table["sigma_um"].notna().sum() > 1
+    others = table.drop(32)
+    assert others.loc[:, "resolution_um":"traction_window"].isna().all(axis=None)
+    assert others["failure"].str.contains("does not depend on the window").all()
+    assert table.loc[32, "resolution_um":"traction_window"].notna().all()
+    titles = [ax.get_title() for ax in plot_advice(adaptive).axes]
+    assert titles.count("Traction") == 1
+    assert not any("energy" in title for title in titles)
 
 
 def test_the_resolution_is_where_the_true_error_overtakes_the_traction(cell, adaptive):

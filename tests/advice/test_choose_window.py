@@ -6,7 +6,6 @@ import pytest
 import synth
 from tfmuq import InputError, measure_displacement
 from tfmuq.advice import choose_window
-from tfmuq.inference._adaptive import _method
 
 METHODS = pytest.mark.parametrize("method", ["adaptive", "paper"])
 USUAL = {"adaptive": 32, "paper": 64}
@@ -36,11 +35,10 @@ def test_the_papers_window_grows_with_the_shift_unless_passes_follow_it():
     assert chosen(scene, method="paper", passes=3) < window
 
 
-def test_a_coarse_adaptive_grid_is_refined_only_for_fine_features(cell, monkeypatch):
-    assert chosen(cell) == 32
-    monkeypatch.setattr(_method, "_NODES_A_SIDE", 20 / 1.6)  # as on a 2048 px image
-    assert chosen(cell) < 32
-    assert chosen(synth.scene("monolayer", size=256, smoothness=10, rng=1)) == 32
+def test_the_adaptive_window_needs_no_look_at_the_deformed_image(cell):
+    blank = choose_window(cell.reference, 0 * cell.reference)
+    assert blank == choose_window(cell.reference, cell.deformed)
+    assert blank[0] == 32
 
 
 def test_sparse_beads_get_a_window_that_holds_some():
@@ -73,12 +71,11 @@ def test_drift_changes_nothing(cell, method):
     assert chosen(drifted, method=method) == chosen(cell, method=method)
 
 
-@pytest.mark.parametrize(("method", "snr"), [("adaptive", 0), ("paper", 2)])
-def test_a_pair_that_only_larger_windows_match_is_not_given_up(method, snr):
-    scene = synth.scene("uniform", size=384, density=0.004, snr=snr, rng=0)
+def test_a_pair_that_only_larger_windows_match_is_not_given_up():
+    scene = synth.scene("uniform", size=384, density=0.004, snr=2, rng=0)
     with pytest.raises(InputError, match="do not match"):
-        measured(scene, method, USUAL[method])
-    u = measured(scene, method, chosen(scene, method=method))
+        measured(scene, "paper", USUAL["paper"])
+    u = measured(scene, "paper", chosen(scene, method="paper"))
     assert [*u.drift_x, *u.drift_y] == pytest.approx([2, 0.6], abs=0.5)
 
 
@@ -110,15 +107,19 @@ def test_a_large_image_gets_no_more_vectors_than_are_worth_their_time(cell):
     assert choose_window(*tiled, method="paper")[0] >= 32
 
 
-@METHODS
-def test_what_cannot_be_measured_is_refused(cell, method):
+def test_what_cannot_be_measured_is_refused(cell):
     for other, why in [
         (cell.resample(1).reference, "no window from 8 to 128 px"),
         (np.zeros((256, 256)), "no beads"),
-        (cell.reference[:200], "differ in size"),
     ]:
         with pytest.raises(InputError, match=why):
-            choose_window(cell.reference, other, method=method)
+            choose_window(cell.reference, other, method="paper")
+
+
+@METHODS
+def test_images_of_a_wrong_size_are_refused(cell, method):
+    with pytest.raises(InputError, match="differ in size"):
+        choose_window(cell.reference, cell.reference[:200], method=method)
     with pytest.raises(InputError, match="too small"):
         choose_window(cell.reference[:10], cell.reference[:10], method=method)
 

@@ -11,7 +11,7 @@ from tfmuq._backend import download
 from tfmuq._frames import as_frames, require_same_size
 from tfmuq._runtime import Progress, Seed, no_progress, resolve_seed
 from tfmuq.advice._pair import Pair
-from tfmuq.advice._quick import MOST_NODES, MOST_VECTORS, Choice, choose
+from tfmuq.advice._quick import MOST_VECTORS, Choice, choose
 from tfmuq.advice._table import Advice
 from tfmuq.advice._trials import Trials
 from tfmuq.elasticity import Substrate
@@ -45,6 +45,9 @@ def advise(
 ) -> Advice:
     """Try several windows on one pair of images, and recommend one.
 
+    The adaptive method's traction does not depend on the window, so only the
+    recommended one is inverted.
+
     Parameters
     ----------
     reference : array, shape (ny, nx) or (n_references, ny, nx)
@@ -53,8 +56,8 @@ def advise(
     pixel_size : float
         In µm.
     substrate : Substrate, optional
-        With it, the window of least estimated traction error is recommended. Without
-        it nothing is inverted, and the advice is `choose_window`'s.
+        With it, the paper's method gets the window of least estimated traction error.
+        Without it nothing is inverted, and the advice is `choose_window`'s.
     windows : sequence of int, optional
         The candidates in px; by default a few around `choose_window`'s, of which
         those that are plainly too small are measured but not inverted.
@@ -125,19 +128,17 @@ def _for_accuracy(trials: Trials, windows: Sequence[int], quick: Choice) -> Advi
     # Between two that are as near, the larger is the safer.
     lead = min(trials.displacements, key=lambda w: abs(np.log(w / quick.window / 1.01)))
     errors = trials.invert(lead)
-    if not errors:
+    if not errors or pair.method != "paper":
         nearest = (
             f"{lead} px is the candidate nearest to {quick.window} px, which suits"
         )
         reason = quick.reason if lead == quick.window else f"{nearest} these images."
         return trials.advice(lead, reason)
 
-    cost = dict(errors)
-    if pair.method == "paper":
-        for window in cost:
-            cost[window] *= (
-                max(pair.vectors_a_side(window) / _CHEAP_VECTORS, 1) ** _PRICE
-            )
+    cost = {
+        window: error * max(pair.vectors_a_side(window) / _CHEAP_VECTORS, 1) ** _PRICE
+        for window, error in errors.items()
+    }
     best = min(cost, key=cost.__getitem__)
     best = lead if cost[lead] <= _LIKE_ERRORS * cost[best] else best
     return trials.advice(best, _explain(best, errors, trials.rows[best]))
@@ -189,14 +190,10 @@ def _limit(trials: Trials) -> str:
 
 
 def _around(pair: Pair, lead: int) -> list[int]:
-    """The default candidates. Adaptive windows between the octaves coarsen its grid."""
+    """The default candidates."""
+    near = [w for w in pair.ladder if lead / 2 < w <= 2 * lead]
     if pair.method == "paper":
-        near = [w for w in pair.ladder if lead / 2 < w <= 2 * lead]
         near = [w for w in near if pair.vectors_a_side(w) <= MOST_VECTORS]
-    else:
-        near = [w for w in pair.ladder if w in (16, 32, 64, 128)]
-        near = [w for w in near if lead / 2 <= w <= max(2 * lead, 64)]
-        near = [w for w in near if pair.vectors_a_side(w) <= MOST_NODES]
     return sorted({*near, lead, pair.usual})
 
 

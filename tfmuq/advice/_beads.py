@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from tfmuq.advice._spectra import Rings, cutoff
 from tfmuq.piv._warp import Warp
 from tfmuq.results import Displacement
 
-MOST_BEADS = 0.97  # two windows that follow a gel equally well differ by less
 _NODE_SPACING = 8  # px
 _LEAST_STD = 0.03  # px; no bead may bend the field on its own
 _STIFFENING = 3.0
@@ -38,22 +36,9 @@ class Beads:
         return cls(shape, rows[:2], rows[2:4], rows[4])
 
     @property
-    def density(self) -> float:
-        """Beads, or touching groups of them, per px²."""
-        return len(self.std) / (self.shape[0] * self.shape[1])
-
-    @property
     def reach(self) -> float:
         """How far all but the furthest beads moved, in px."""
         return float(np.quantile(np.hypot(*self.shifts), 0.99))
-
-    def agree_with(self, other: Self) -> bool:
-        """Whether two measurements followed the same beads to the same places."""
-        gap, partner = KDTree(other.places.T).query(self.places.T)
-        apart = np.hypot(*(self.shifts - other.shifts[:, partner]))
-        differing = (gap < 1) & (apart > 1 + 3 * self.std)
-        counts = len(self.std), len(other.std)
-        return min(counts) > MOST_BEADS * max(counts) and differing.mean() < 0.002
 
     def field(self, which: slice = slice(None)) -> Warp:
         """Lay a thin plate through some of the beads."""
@@ -64,34 +49,22 @@ class Beads:
         # One fit is a brief search, meant for a start close by.
         return warp.fitted(sites, shifts, std).fitted(sites, shifts, std)
 
+    def feature_size(self) -> float:
+        """The σ (px) of the Gaussian spots that would give the strain's spectrum.
 
-@dataclass(frozen=True, kw_only=True)
-class Detail:
-    """The scales of the strain, in px; NaN if noise hides all of it.
-
-    `feature` is the σ of the Gaussian spots that would give its spectrum, and `finest`
-    the shortest wavelength at which it is stronger than its noise.
-    """
-
-    feature: float
-    finest: float
-
-    @classmethod
-    def of(cls, beads: Beads) -> Self:
-        """Fit each half of the beads: they share the signal, and not the noise."""
-        first, second = (_strain(beads.field(slice(i, None, 2))) for i in (0, 1))
+        Each half of the beads is fitted: they share the signal, and not the noise. NaN
+        if noise hides all of it.
+        """
+        first, second = (_strain(self.field(slice(i, None, 2))) for i in (0, 1))
         rings = Rings.on_grid(first.shape[1:], _NODE_SPACING)
         noise = rings.power((first - second) / 2)
         signal = rings.power((first + second) / 2) - noise
         # Noise lies unevenly, so only about a quarter of the modes are independent.
         if not np.any(signal * np.sqrt(rings.count) > _SIGNIFICANT * 2 * noise + 1e-9):
-            return cls(feature=np.nan, finest=np.nan)
+            return np.nan
         seen = ~(rings.wavelength < cutoff(rings.wavelength, signal, noise / 3))
         k2 = (2 * np.pi / rings.wavelength[seen]) ** 2
-        return cls(
-            feature=float(np.average(k2, weights=signal[seen].clip(0)) ** -0.5),
-            finest=cutoff(rings.wavelength, signal, noise),
-        )
+        return float(np.average(k2, weights=signal[seen].clip(0)) ** -0.5)
 
 
 def _strain(warp: Warp) -> np.ndarray:

@@ -1,10 +1,9 @@
-"""Each candidate's traction, and an estimate of its error that needs no truth.
+"""An estimate of the error of the paper's method, which needs no truth.
 
 Error bars alone cannot rank windows: a large window gives a smooth map with narrow
 ones. So every candidate is held against the most detailed map that the beads give.
 """
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,18 +11,16 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from tfmuq.advice._beads import MOST_BEADS, Beads
+from tfmuq.advice._beads import Beads
 from tfmuq.advice._pair import Pair
-from tfmuq.advice._spectra import traction_spectra
 from tfmuq.elasticity import Compliance, Substrate
 from tfmuq.elasticity._operator import isotropic_spectrum
 from tfmuq.errors import InputError
-from tfmuq.results import Displacement, Traction
+from tfmuq.results import Traction
 
 _MARGIN = 0.1  # of each side, where no window gives the paper's model a true traction
 _NEAR_A_BEAD = 24  # px
 _LEAST_RESPONSE = 0.3  # of the surface's; deep beads must not amplify noise without end
-_DETAIL_AT_LIMIT = 0.4  # of the posterior's variance, in the grid's last half octave
 
 
 def traction_at(traction: Traction, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -74,7 +71,8 @@ class Yardstick:
     def error(self, traction: Traction) -> float:
         """Return the RMS distance, in Pa."""
         found = traction_at(traction, self.x, self.y)
-        return _rms(found[:, self.scored] - self.traction)
+        errors = found[:, self.scored] - self.traction
+        return float(np.sqrt(np.mean(np.sum(errors**2, axis=0))))
 
 
 def _implied_traction(
@@ -102,71 +100,3 @@ def _implied_traction(
     )
     inverse = Compliance(isotropic_spectrum(stiffnesses, kx**2, ky**2, kx * ky))
     return x, y, inverse.forward(u)[:, : len(y), : len(x)]
-
-
-def adaptive_tractions(
-    pair: Pair,
-    displacements: Mapping[int, Displacement],
-    invert: Callable[[int], Traction | None],
-) -> dict[int, Traction]:
-    """Invert the windows in order, but only those that could give another answer.
-
-    The method fits beads and not windows. So a window takes an earlier one's traction
-    if it followed the same beads, and its grid neither hides nor frees any detail.
-    """
-    tractions: dict[int, Traction] = {}
-    for window, u in displacements.items():
-        finest = pair.node_spacing(window, u) * float(u.settings["pixel_size"])
-        alike = (
-            traction
-            for other, traction in tractions.items()
-            if _grid_suits(traction, finest)
-            and Beads.of(u).agree_with(Beads.of(displacements[other]))
-        )
-        if found := next(alike, None) or invert(window):
-            tractions[window] = found
-    return tractions
-
-
-def _grid_suits(traction: Traction, finest: float) -> bool:
-    """Whether the fit would be the same if it could refine to `finest` µm."""
-    limit, used = max(traction.spacing), _model_spacing(traction)
-    if finest > 1.1 * used:
-        return False
-    if finest > 0.9 * limit or used > 1.1 * limit:
-        return True
-    _, power, _ = traction_spectra(traction)
-    return bool(power[-2:].sum() < _DETAIL_AT_LIMIT * np.mean(traction.std**2))
-
-
-def adaptive_errors(
-    displacements: Mapping[int, Displacement], tractions: Mapping[int, Traction]
-) -> dict[int, float]:
-    """Return RMS errors (Pa), as the most detailed posterior expects them to be."""
-    counts = {window: len(Beads.of(displacements[window]).std) for window in tractions}
-    complete = [w for w in counts if counts[w] > MOST_BEADS * max(counts.values())]
-    best = min((tractions[window] for window in complete), key=_model_spacing)
-    # Only where every candidate has nodes.
-    seen_x, seen_y = (
-        (nodes >= max(a[0] for a in axes)) & (nodes <= min(a[-1] for a in axes))
-        for nodes, axes in [
-            (best.x, [t.x for t in tractions.values()]),
-            (best.y, [t.y for t in tractions.values()]),
-        ]
-    )
-    x, y = best.x[seen_x], best.y[seen_y]
-    mean, spread = traction_at(best, x, y), _rms(best.std[:, seen_y][..., seen_x])
-    return {
-        window: float(np.hypot(spread, _rms(traction_at(traction, x, y) - mean)))
-        for window, traction in tractions.items()
-    }
-
-
-def _model_spacing(traction: Traction) -> float:
-    assert traction.model_spacing is not None
-    return float(traction.model_spacing[0])
-
-
-def _rms(vectors: np.ndarray) -> float:
-    """Of their length; components come first."""
-    return float(np.sqrt(np.mean(np.sum(vectors**2, axis=0))))

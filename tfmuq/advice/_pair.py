@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from tfmuq._backend import Array, require_device
 from tfmuq._frames import require_same_size
 from tfmuq._methods import configure
 from tfmuq.errors import InputError, TfmWarning
-from tfmuq.inference._adaptive._method import _finest_spacing
 from tfmuq.piv import measure_displacement
 from tfmuq.piv._api import _METHODS
 from tfmuq.piv._windows import WindowGrid
@@ -70,11 +69,6 @@ class Pair:
 
     def vectors_a_side(self, window: int) -> float:
         return float(np.sqrt(np.prod(self.grid(window).shape)))
-
-    def node_spacing(self, window: int, like: Displacement) -> float:
-        """The adaptive method's finest grid in px, given any of its measurements."""
-        grid, settings = self.grid(window), {"window": window, "pixel_size": 1.0}
-        return _finest_spacing(replace(like, x=grid.x, y=grid.y, settings=settings))
 
     def measure(self, window: int) -> Displacement:
         with quietly():

@@ -1,5 +1,6 @@
-"""`choose_window`: a window from a survey of the images and one tile's beads."""
+"""`choose_window`: a window with no inversion, in a fraction of a run."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from operator import getitem
@@ -8,32 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfmuq._backend import require_device
+from tfmuq._backend import download, require_device
 from tfmuq._frames import as_frames
-from tfmuq.advice._beads import Beads, Detail
+from tfmuq.advice._beads import Beads
 from tfmuq.advice._pair import Pair, cause, quietly
-from tfmuq.advice._survey import SIZES, Survey, correlate_windows
+from tfmuq.advice._survey import Survey, correlate_windows
 from tfmuq.errors import InputError
 from tfmuq.inference._api import pilot_frames
 from tfmuq.piv import measure_displacement
 from tfmuq.piv._images import prepare_series
+from tfmuq.quality import image_statistics
 from tfmuq.results import Displacement
 
-# The constants are fitted to scenes of known traction; see docs/window-size.md.
+_LEAST_BEADS = 3  # in an adaptive window, on average; one in 20 is then empty
+# The paper's method. These are fitted to scenes of known traction.
 _TILE_SIDES = 256, 448  # px
-# The paper's method.
 _WINDOW_PER_ROOT_FEATURE = 6.1  # √px
 _WINDOW_PER_REACH = 2.5
 MOST_VECTORS = 130  # a side; the sampler's time grows faster than their number
 _VECTORS_PER_MOTION = 450  # a side, per px; weaker detail is lost to the prior anyway
 _MORE_BAD = 0.2  # share of the windows, beyond those that the survey lost
 _DOUBTFUL = 0.1  # share of the windows
-# The adaptive method.
-_NODES_PER_FEATURE = 1.075
-_FINEST_WAVELENGTH = 2.6  # node spacings
-_NARROW_FEATURE = 0.7  # node spacings
-MOST_NODES = 320  # a side
-_FEWEST_BEADS = 1.5  # in a window
 
 
 class Choice(NamedTuple):
@@ -51,6 +47,9 @@ def choose_window(
     **options: Any,
 ) -> tuple[int, str]:
     """Choose a window quickly, with no inversion and nothing random.
+
+    The adaptive method's window shapes only the displacement map. It is chosen from the
+    reference's bead density, and nothing is measured.
 
     Parameters
     ----------
@@ -70,7 +69,8 @@ def choose_window(
     Raises
     ------
     InputError
-        If a setting is impossible, or no window can measure any of those frames.
+        If a setting is impossible, or no window of the paper's method can measure any
+        of those frames.
     """
     frames = as_frames(deformed, "deformed")
     pair = Pair(
@@ -86,9 +86,25 @@ def choose_window(
 
 
 def choose(pair: Pair) -> Choice:
+    if pair.method != "paper":
+        return _for_adaptive(pair)
     survey = _busiest_survey(pair)
-    rule = _for_paper if pair.method == "paper" else _for_adaptive
-    return (survey and rule(pair, survey)) or _by_trial(pair)
+    return (survey and _for_paper(pair, survey)) or _by_trial(pair)
+
+
+def window_for_density(density: float, windows: Sequence[int]) -> int:
+    """The first of `windows` with enough beads at `density` (1/px²), or the last."""
+    return next((w for w in windows if density * w**2 >= _LEAST_BEADS), windows[-1])
+
+
+def _for_adaptive(pair: Pair) -> Choice:
+    density, window = image_statistics(download(pair.references[0])).density, pair.usual
+    if density:
+        window = window_for_density(density, [w for w in pair.ladder if w >= window])
+    why = "is the usual size" if window == pair.usual else "suits such sparse beads"
+    return Choice(
+        window, f"A {window} px window {why}; the traction does not depend on it."
+    )
 
 
 def _busiest_survey(pair: Pair) -> Survey | None:
@@ -128,7 +144,7 @@ def _for_paper(pair: Pair, survey: Survey) -> Choice | None:
     smallest = min(pair.usual, *finer) if finer else pair.usual
     if smallest < pair.usual and (tile := _follow_tile(pair, survey)):
         beads = Beads.of(tile)
-        reach, feature = max(reach, beads.reach), Detail.of(beads).feature
+        reach, feature = max(reach, beads.reach), beads.feature_size()
 
     if np.isnan(feature):
         wanted, why = pair.usual, "is the usual size, and a smaller one would not pay"
@@ -158,47 +174,6 @@ def _for_paper(pair: Pair, survey: Survey) -> Choice | None:
     return None
 
 
-def _for_adaptive(pair: Pair, survey: Survey) -> Choice | None:
-    """The beads set the resolution, so change the window only where it is the limit."""
-    tile = _follow_tile(pair, survey) if survey.grid.size <= SIZES[0] else None
-    if tile is None:
-        return None
-    beads, usual = Beads.of(tile), pair.usual
-    reach = max(survey.reach, beads.reach)
-    if reach > usual:
-        window = _at_least(pair, 2 * usual)
-        why = f"is needed to follow beads that move {reach:.0f} px"
-        return Choice(window, f"A {window} px window {why}.")
-
-    step = partial(pair.node_spacing, like=tile)
-    least = np.sqrt(np.prod(pair.shape)) / MOST_NODES
-    finer = [
-        w for w in pair.ladder[::-1] if w < usual and least <= step(w) < step(usual)
-    ]
-    # Half the beads are too few to show detail beyond a grid of 8 px.
-    if finer and step(usual) > 8:
-        detail = Detail.of(beads)
-        wanted = detail.feature / _NODES_PER_FEATURE
-        if wanted < step(usual) and (
-            detail.finest < _FINEST_WAVELENGTH * step(usual)
-            or detail.feature < _NARROW_FEATURE * step(usual)
-        ):
-            window = next((w for w in finer if step(w) <= wanted), finer[-1])
-            return Choice(
-                window,
-                f"A {window} px window gives a grid fine enough for the deformation, "
-                f"whose features are about {2 * detail.feature:.0f} px wide.",
-            )
-
-    double = _at_least(pair, 2 * usual)
-    count = beads.density * usual**2
-    if count < _FEWEST_BEADS and double > usual and step(double) <= step(usual):
-        why = f"is needed, as one of {usual} px would hold only {count:.1f} beads"
-        return Choice(double, f"A {double} px window {why}.")
-    why = "is the usual size, and the beads show no need for another"
-    return Choice(usual, f"A {usual} px window {why}.")
-
-
 def _by_trial(pair: Pair) -> Choice:
     """Measure a hard pair in earnest, from the usual window up and then down."""
     usual, errors = pair.usual, []
@@ -212,7 +187,7 @@ def _by_trial(pair: Pair) -> Choice:
             errors.append(str(error))
             continue
         bad[window] = 1 - u.valid[u.failure == ""].mean()
-        if pair.method != "paper" or bad[window] <= _MORE_BAD:
+        if bad[window] <= _MORE_BAD:
             break
     if not bad:
         raise InputError(

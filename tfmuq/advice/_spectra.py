@@ -58,7 +58,7 @@ def _faded_ends(length: int) -> np.ndarray:
     return np.sin(np.pi / 2 * np.minimum(inward / _FADE, 1)) ** 2
 
 
-def traction_spectra(traction: Traction) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _traction_spectra(traction: Traction) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return wavelengths (µm), and the power (Pa²) of the mean and of its error."""
     mean = np.array([traction.tx[0], traction.ty[0]])
     draws = np.stack([traction.tx_draws[0], traction.ty_draws[0]], axis=1)[:32]
@@ -88,5 +88,5 @@ def resolution(traction: Traction, window: float = 0.0) -> float:
     A mean over a `window` (µm) that the model does not undo is a limit too, at the
     wavelength that it halves. NaN if no wavelength shows traction.
     """
-    shortest = cutoff(*traction_spectra(traction))
+    shortest = cutoff(*_traction_spectra(traction))
     return float(np.maximum(shortest, _HALVED_WAVELENGTH * window)) / 2

@@ -16,7 +16,7 @@ from tfmuq.piv._neighbours import is_stray, require_match
 from tfmuq.piv._passes import predict_offsets
 from tfmuq.piv._windows import WindowGrid
 
-SIZES = (64, 128, 256)  # px
+_SIZES = (64, 128, 256)  # px
 _TREND = 3.0  # windows; broader motion is drift, a turn or the optics
 
 
@@ -52,7 +52,7 @@ class Survey:
         """Use the first windows that match; raise InputError if none do."""
         shift = align * reference.thumbnail.shift_to(deformed.thumbnail)
         images, largest = (reference.voting, deformed.voting), min(reference.live.shape)
-        for size in sorted({min(size, max(largest // 2, 8)) for size in SIZES}):
+        for size in sorted({min(size, max(largest // 2, 8)) for size in _SIZES}):
             with suppress(InputError):
                 grid, shifts = correlate_windows(*images, shift, size)
                 if np.isfinite(shifts).any():

@@ -44,7 +44,7 @@ class Advice:
         - `snr`: the paper's SNR_t, |t|/σ_t, averaged with weights |t|².
         - `strain_energy_pj`, and its 95% interval's `..._lower_pj` and `..._upper_pj`.
         - `error_pa`: the estimated RMS error of traction, lost detail included.
-        - `traction_window`: the candidate whose inversion gave those figures.
+        - `traction_window`: `window` again, in the rows that were inverted.
         - `failure`: why the window was not measured or not inverted, or empty.
     window : int or None
         In px. None if no window will do.
@@ -53,7 +53,7 @@ class Advice:
     target_sigma : float or None
         The precision that was asked for, in µm.
     displacements, tractions : mapping
-        Each candidate's results, by window. The paper's chains are cut short.
+        The results that were computed, by window. The paper's chains are cut short.
     """
 
     table: pd.DataFrame

@@ -3,14 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tfmuq._runtime import Progress
-from tfmuq.advice._errors import Yardstick, adaptive_errors, adaptive_tractions
+from tfmuq.advice._errors import Yardstick
 from tfmuq.advice._pair import Pair, cause, quietly
 from tfmuq.advice._table import COLUMNS, Advice, displacement_figures, traction_figures
 from tfmuq.elasticity import Substrate
@@ -68,26 +67,27 @@ class Trials:
         if self.substrate is None:
             return {}
         order = sorted(self.displacements, key=lambda w: (w < lead, abs(w - lead)))
-        if self.thrifty and self.target_sigma:
-            while order[-1] < lead:
-                self._skip(order.pop(), "it misses the target")
         if self.pair.method == "paper":
+            while self.thrifty and self.target_sigma and order[-1] < lead:
+                self._skip(order.pop(), "it misses the target")
             errors = self._invert_paper(order, self.substrate)
         else:
-            measured = {window: self.displacements[window] for window in order}
-            invert = partial(self._invert, order, self.substrate)
-            self.tractions.update(adaptive_tractions(self.pair, measured, invert))
-            errors = adaptive_errors(measured, self.tractions)
-
-        figures: dict[int, dict[str, float]] = {}
+            while order[-1] != lead:
+                self._skip(order.pop(), "the traction does not depend on the window")
+            errors = self._invert_adaptive(lead, self.substrate)
         for window, traction in self.tractions.items():
-            own = int(traction.settings["window"])
-            if own not in figures:
-                u = self.displacements[own]
-                figures[own] = traction_figures(traction, u, self.pair.ignore)
-            self.rows[window] |= figures[own] | {"error_pa": errors.get(window, np.nan)}
+            u = self.displacements[window]
+            self.rows[window] |= traction_figures(traction, u, self.pair.ignore)
+            self.rows[window]["error_pa"] = errors.get(window, np.nan)
         self.progress(_INVERTING, len(order), len(order))
         return errors
+
+    def _invert_adaptive(self, window: int, gel: Substrate) -> dict[int, float]:
+        """With one map, the error is what its own posterior expects."""
+        traction = self._invert([window], gel, window)
+        assert traction is not None
+        self.tractions[window] = traction
+        return {window: float(np.sqrt(np.mean(traction.std**2)))}
 
     def _invert_paper(self, order: list[int], gel: Substrate) -> dict[int, float]:
         """Each smaller window costs more, so stop once the error has begun to rise."""

@@ -32,7 +32,9 @@ _CHARTS = {
 def plot_advice(advice: Advice) -> Figure:
     """Draw the table's figures against the window, and the maps of up to five."""
     heading = textwrap.wrap(advice.reason, 92)
-    charts = [name for name in _CHARTS if advice.table[name].notna().any()]
+    # A lone point says nothing about the window, unless that is the only one.
+    fewest = min(max(len(advice.displacements), 1), 2)
+    charts = [name for name in _CHARTS if advice.table[name].count() >= fewest]
     shown = _shown_windows(advice)
     across = min((_WIDTH - _GAP) / max(len(shown), 1), _WIDEST_MAP + _GAP)
     map_height, aspect, map_rows = 0.0, 1.0, 0
@@ -116,14 +118,12 @@ def _draw_maps(axes: list[Axes], advice: Advice, window: int) -> None:
             ax.text(0.5, 0.5, "not inverted", ha="center", color="grey")
         return
     traction, best = advice.tractions[window], advice.tractions[advice.window or window]
-    own = traction.settings["window"]
-    note = "" if own == window else f", as at {own} px"
     plot_traction(
         axes[1], traction, vmax=_rounded(best.magnitude.max()), scale_bar=True
     )
     plot_snr(axes[2], traction, vmax=_rounded(best.snr.max()), scale_bar=True)
-    axes[1].set_title(f"Traction{note}", y=1)
-    axes[2].set_title(f"SNR$_t${note}", y=1)
+    axes[1].set_title("Traction", y=1)
+    axes[2].set_title("SNR$_t$", y=1)
 
 
 def _rounded(top: float) -> float | None:

@@ -1,4 +1,4 @@
-"""Run every window and every rule on each scene."""
+"""Run the paper's method in every window, and every rule, on each scene."""
 
 import time
 import warnings
@@ -16,13 +16,13 @@ from tfmuq.advice import advise, choose_window
 from tfmuq.advice._api import SHORT_CHAINS
 from tfmuq.advice._table import mean_snr
 from tfmuq.results import Traction
-from validation._methods import METHODS, gel_of, infer, measure
+from validation._methods import gel_of, infer, measure
 from validation._study import Run
 from validation.advice._outcome import FIXED, WindowStudy
 from validation.advice._scenes import Setup, relative_error
 
-_WINDOWS = {"paper": (16, 24, 32, 48, 64, 96, 128), "adaptive": (16, 24, 32, 48, 64)}
-# Above 1280 px the adaptive method's grid is coarser, and the window matters more.
+_WINDOWS = 16, 24, 32, 48, 64, 96, 128
+_METHOD = "paper"  # the adaptive method's traction does not depend on the window
 _SIZES = (448,) * 36 + (1344,) * 4
 # The gate changes only the beads and the noise, so that its bounds can be narrow.
 _GATE = Setup(
@@ -38,7 +38,7 @@ _GATE = Setup(
     blemished=False,
 )
 _Result = TypeVar("_Result")
-Rows = list[dict[str, Any]]
+Row = dict[str, Any]
 
 
 def compute(run: Run) -> WindowStudy:
@@ -53,54 +53,42 @@ def setups(run: Run) -> list[Setup]:
     return list(map(Setup.drawn, run.seeds(len(_SIZES)), _SIZES))
 
 
-def assemble(scored: list[tuple[Rows, Rows]]) -> WindowStudy:
-    choices, errors = (
-        pd.DataFrame([row for rows in part for row in rows])
-        for part in zip(*scored, strict=True)
+def assemble(scored: list[tuple[Row, list[Row]]]) -> WindowStudy:
+    return WindowStudy(
+        choices=pd.DataFrame([choice for choice, _ in scored]),
+        errors=pd.DataFrame([row for _, rows in scored for row in rows]),
     )
-    return WindowStudy(choices=choices, errors=errors)
 
 
-def score(setup: Setup, run: Run) -> tuple[Rows, Rows]:
-    """Return a row for each method's choices, and one for each of its windows."""
-    scene = setup.scene()
+def score(setup: Setup, run: Run) -> tuple[Row, list[Row]]:
+    """Return a row of the rules' choices, and one for each window."""
     with warnings.catch_warnings(action="ignore", category=TfmWarning):
-        results = {method: _score(scene, method, run) for method in METHODS}
-    return (
-        [asdict(setup) | {"method": m} | choice for m, (choice, _) in results.items()],
-        [
-            {"seed": setup.seed, "method": method} | row
-            for method, (_, rows) in results.items()
-            for row in rows
-        ],
-    )
+        choice, rows = _score(setup.scene(), run)
+    return asdict(setup) | choice, [{"seed": setup.seed} | row for row in rows]
 
 
-def _score(scene: synth.Scene, method: str, run: Run) -> tuple[dict[str, Any], Rows]:
+def _score(scene: synth.Scene, run: Run) -> tuple[Row, list[Row]]:
     images, gel = (scene.reference, scene.deformed), gel_of(scene)
-    shared: dict[str, Any] = {"method": method, "device": run.device}
+    shared: dict[str, Any] = {"method": _METHOD, "device": run.device}
 
     def analyse(window: int, **options: Any) -> Traction | None:
         try:
-            u = measure(scene, method, 0, window=window)
-            return infer(u, gel, method=method, **options)
+            u = measure(scene, _METHOD, 0, window=window)
+            return infer(u, gel, method=_METHOD, **options)
         except InputError:
             return None
 
-    fixed, run_s = _timed(partial(analyse, FIXED[method]))
+    fixed, run_s = _timed(partial(analyse, FIXED))
     (quick, _), quick_s = _timed(partial(choose_window, *images, **shared))
     advice, advise_s = _timed(
         partial(advise, *images, pixel_size=scene.pixel_size, substrate=gel, **shared)
     )
 
-    # A traction that `advise` only shared between windows is computed afresh.
-    known = {w: t for w, t in advice.tractions.items() if t.settings["window"] == w}
-    known |= {FIXED[method]: fixed} if fixed else {}
-    cheap = SHORT_CHAINS if method == "paper" else {}
+    known = dict(advice.tractions) | ({FIXED: fixed} if fixed else {})
     rows = []
-    tried = run.pick(_WINDOWS[method], (16, 32, 64))
+    tried = run.pick(_WINDOWS, (16, 32, 64))
     for window in sorted({*tried, quick, advice.window or quick}):
-        traction = known.get(window) or analyse(window, **cheap)
+        traction = known.get(window) or analyse(window, **SHORT_CHAINS)
         rows.append({"window": window, "error": np.inf, "snr": np.nan})
         if traction is not None:
             rows[-1] |= {

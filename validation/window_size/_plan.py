@@ -13,7 +13,13 @@ from validation._study import Run
 from validation.window_size._lab import Lab
 from validation.window_size._limits import Limit, find_limit
 from validation.window_size._precision import sigma_table
-from validation.window_size._trial import CLEAR, FEATURE_RANGE, Cell, Trial
+from validation.window_size._trial import (
+    CLEAR,
+    FEATURE_RANGE,
+    USUAL_WINDOW,
+    Cell,
+    Trial,
+)
 
 LINEAR = 0.2
 """The strain up to which a gel counts as linear, as in tfmuq's quality checks."""
@@ -23,7 +29,6 @@ NOTABLE = 0.1
 """A smaller change of the error is within the scatter of a simulation."""
 
 _TIE = 1.05
-_USUAL_WINDOW = 32
 _MOST_STRAIN = 1.0
 _LEAST_SOFTENING = 1.2
 _SNRS = 5.0, 10.0, 15.0, 20.0, 30.0, 45.0
@@ -132,7 +137,7 @@ def choose(trials: list[Trial]) -> Trial:
     least = min(trial.error for trial in usable)
     # Near equals differ by chance, and the extreme ones are the first to fail.
     equals = [trial for trial in usable if trial.error <= _TIE * least]
-    return min(equals, key=lambda trial: abs(np.log(trial.window / _USUAL_WINDOW)))
+    return min(equals, key=lambda trial: abs(np.log(trial.window / USUAL_WINDOW)))
 
 
 def _limits(cell: Cell, best: Trial, seeds: list[int]) -> list[Limit]:
@@ -173,10 +178,8 @@ def _retry(best: Trial, seed: int, lab: Lab) -> Trial:
     # The layout follows the density, and must stay for the errors to compare.
     layout = Cell.of(replace(lab, imaging=best.lab.imaging))
     cell = replace(layout, lab=lab)
-    # The adaptive method follows beads, so a remedy hardly moves its best window. The
-    # paper's may shrink with the noise, or have to grow with the displacement.
-    smaller = lab.method == "paper"
-    larger = smaller and lab.gel != best.lab.gel
-    place = cell.windows.index(best.window)
-    windows = cell.windows[max(place - smaller, 0) : place + larger + 1]
+    # The best window may shrink with the noise, or have to grow with the displacement.
+    larger = lab.gel != best.lab.gel
+    place = cell.windows.index(best.window) if best.window in cell.windows else 0
+    windows = cell.windows[max(place - 1, 0) : place + larger + 1]
     return choose([cell.attempt(window, seed) for window in windows])

@@ -10,6 +10,7 @@ from scipy.interpolate import make_interp_spline
 import synth
 from tfmuq.advice._errors import traction_at
 from tfmuq.advice._pair import LADDER
+from tfmuq.advice._quick import window_for_density
 from tfmuq.advice._spectra import resolution
 from tfmuq.errors import InputError, SolverError
 from tfmuq.results import Traction
@@ -24,6 +25,7 @@ MOST = 0.75
 """The share of the features that must be detected."""
 FEATURE_RANGE = 3.0, 128.0
 """The narrowest and the widest feature that is simulated, in px."""
+USUAL_WINDOW = 32  # px
 
 _SIDES = 224, 768  # px; the least and the most
 _REPEATED_SIDE = 384  # px; up to here there is time for a second pair of images
@@ -134,9 +136,13 @@ class Cell:
 
     @property
     def windows(self) -> list[int]:
-        """Those that suit an image of this size."""
+        """Those that suit the image; only one if the traction does not depend on it."""
         fewest, most = _WINDOWS_ACROSS
-        return [w for w in LADDER if fewest <= self.side / w <= most]
+        windows = [w for w in LADDER if fewest <= self.side / w <= most]
+        if self.lab.method == "paper":
+            return windows
+        roomy = [w for w in windows if w >= USUAL_WINDOW]
+        return [window_for_density(self.lab.imaging.density, roomy)]
 
     @property
     def truth(self) -> np.ndarray:

@@ -70,6 +70,8 @@ def _recommendation(plan: Plan) -> str:
     if not np.isnan(sigma := plan.best_sigma):
         nm = plain(1000 * sigma * pixel_size)
         text += f" The displacement's σ is {plain(sigma)} px ({nm} nm)."
+    if len(plan.trials) == 1:
+        return f"{text} The traction does not depend on the window."
     near = [
         str(trial.window)
         for trial in plan.trials
@@ -101,7 +103,9 @@ def _obstacle(plan: Plan) -> str:
             "the features are finer than the method resolves with these beads. They "
             f"are detected, but the map is {percent(best.error)} off"
         )
-    return f"No window from {cell.windows[0]} to {cell.windows[-1]} px works: {reason}."
+    first, *others = cell.windows
+    tried = f" from {first} to {others[-1]} px" if others else ""
+    return f"No window{tried} works: {reason}."
 
 
 def _deformation(plan: Plan) -> str:

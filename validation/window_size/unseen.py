@@ -1,6 +1,5 @@
-"""Set the planner's window beside the truly best one, on cells that it never saw."""
+"""Set the planner's window for the paper's method beside the best, on unseen cells."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from tfmuq.advice._errors import traction_at
 from tfmuq.advice._pair import LADDER, quietly
 from tfmuq.errors import InputError
 from validation._cli import Parser
-from validation._methods import METHODS, gel_of
+from validation._methods import gel_of
 from validation._metrics import rms
 from validation.window_size._lab import FWHM, Lab
 from validation.window_size._plan import choose, simulated_cell, try_windows, works
@@ -34,7 +33,7 @@ _WINDOWS_ACROSS = 4, 48
 
 def compare_windows(
     width: float, peak: float, density: float, snr: float, seed: int
-) -> Iterator[dict[str, Any]]:
+) -> dict[str, Any]:
     """Plan from one image of a scene, and score every window on two others."""
     pixel_size, side = _FEATURE / width, max(384, 11 * round(width))
     options: dict[str, Any] = {"peak": peak, "density": density, "snr": snr}
@@ -47,33 +46,32 @@ def compare_windows(
     windows = [
         w for w in LADDER if _WINDOWS_ACROSS[0] <= side / w <= _WINDOWS_ACROSS[1]
     ]
-    for method in METHODS:
-        lab = Lab(
-            pixel_size=pixel_size,
-            imaging=imaging_like(scene.reference, "the scene"),
-            gel=gel_of(scene),
-            traction=_MEAN_PEAK * peak,
-            feature=_FEATURE,
-            method=method,
-        )
+    lab = Lab(
+        pixel_size=pixel_size,
+        imaging=imaging_like(scene.reference, "the scene"),
+        gel=gel_of(scene),
+        traction=_MEAN_PEAK * peak,
+        feature=_FEATURE,
+        method="paper",
+    )
 
-        def error(window: int, lab: Lab = lab) -> float:
-            try:
-                results = [recover(one, lab, window, 0) for one in others]
-            except InputError:
-                return np.nan
-            maps = np.array([traction_at(t, nodes, nodes) for t in results])
-            return rms(maps - truth) / rms(truth)
+    def error(window: int) -> float:
+        try:
+            results = [recover(one, lab, window, 0) for one in others]
+        except InputError:
+            return np.nan
+        maps = np.array([traction_at(t, nodes, nodes) for t in results])
+        return rms(maps - truth) / rms(truth)
 
-        errors = pd.Series(thread_map(error, windows), windows)
-        planned = choose(try_windows(simulated_cell(lab), seed))
-        yield {"width": width, **options, "method": method} | {
-            "planned": planned.window if works(planned) else None,
-            "best": errors.idxmin(),
-            "foreseen_error": planned.error,
-            "error": errors.get(planned.window),
-            "least_error": errors.min(),
-        }
+    errors = pd.Series(thread_map(error, windows), windows)
+    planned = choose(try_windows(simulated_cell(lab), seed))
+    return {"width": width, **options} | {
+        "planned": planned.window if works(planned) else None,
+        "best": errors.idxmin(),
+        "foreseen_error": planned.error,
+        "error": errors.get(planned.window),
+        "least_error": errors.min(),
+    }
 
 
 def main() -> None:
@@ -81,11 +79,7 @@ def main() -> None:
         prog="python -m validation.window_size.unseen", description=__doc__
     ).parse_args()
     with quietly():
-        rows = [
-            row
-            for seed, setup in enumerate(_SETUPS, 11)
-            for row in compare_windows(*setup, seed)
-        ]
+        rows = [compare_windows(*setup, seed) for seed, setup in enumerate(_SETUPS, 11)]
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3f}".format))
 
 
