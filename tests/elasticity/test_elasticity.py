@@ -7,20 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_bvp
 
+from synth._gel import vertical_compliance
+from tests.elasticity.point_forces import cerruti
 from tfmuq import Compliance, InputError, Substrate
 
 
 def gel(**changes):
     return Substrate(**{"young": 5e3, "poisson": 0.45, "thickness": 100} | changes)
-
-
-def cerruti(x, y, depth, substrate):
-    """In-plane displacement in a half-space under a unit force along x."""
-    r = np.sqrt(x**2 + y**2 + depth**2)
-    slack = (1 - 2 * substrate.poisson) / (r + depth)
-    ux = 1 / r + x**2 / r**3 + slack * (1 - x**2 / (r * (r + depth)))
-    uy = x * y / r**3 - slack * x * y / (r * (r + depth))
-    return np.array([ux, uy]) / (4 * np.pi * substrate.shear_modulus)
 
 
 @pytest.mark.parametrize("poisson", [0.3, 0.5])
@@ -35,9 +28,8 @@ def test_half_space_matches_cerruti(poisson, depth):
 
     near = np.hypot(x, y) < 13
     for row, column in [(270, 266), (240, 261), (259, 236)]:
-        green = cerruti(
-            x[row, column] - x[near], y[row, column] - y[near], depth, substrate
-        )
+        arm = x[row, column] - x[near], y[row, column] - y[near]
+        green = cerruti((1, 0), *arm, depth, substrate)[:2]
         expected = green @ load[near]
         error = np.linalg.norm(field[:, row, column] - expected)
         assert error < 2e-3 * np.linalg.norm(expected)
@@ -76,6 +68,36 @@ def test_one_wave_matches_a_numerical_solve_of_navier(kh, poisson, depth):
     solved = solve_bvp(navier, boundaries, z, np.zeros((6, 100)), tol=1e-7)
     expected = solved.sol(1 - depth)[:2] / substrate.shear_modulus
     assert substrate.compliances(np.array(kh)) == pytest.approx(expected, rel=1e-5)
+    sunk = -solved.sol(1 - depth)[2] / substrate.shear_modulus
+    assert vertical_compliance(substrate, np.array([kh])) == pytest.approx(
+        sunk, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("thickness", [3.0, math.inf])
+@pytest.mark.parametrize("layer", [(0.0, 1.0), (0.5, 2.0)])
+def test_a_layer_of_beads_responds_with_the_mean_over_its_depths(thickness, layer):
+    k = np.geomspace(0.01, 20, 30)
+    depths = layer[0] + np.diff(layer) * (np.arange(1000) + 0.5) / 1000
+    each = [gel(thickness=thickness, bead_depth=z).compliances(k) for z in depths]
+    expected = np.mean(each, axis=0)
+    found = gel(thickness=thickness, bead_depth=layer).compliances(k)
+    assert (abs(found - expected) < 0.005 * abs(expected).max(axis=0)).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "depth"),
+    [
+        ("0-1", (0, 1)),
+        ("0.2 to 1.5", (0.2, 1.5)),
+        ("1e-1", 0.1),
+        (0.5, 0.5),
+        (None, None),
+    ],
+)
+def test_a_bead_depth_survives_being_recorded(text, depth):
+    read = Substrate.from_settings(gel().settings | {"bead_depth": text})
+    assert read == gel(bead_depth=depth) == Substrate.from_settings(read.settings)
 
 
 @pytest.mark.parametrize("depth", [0.0, 2.0, 900.0])
@@ -116,6 +138,8 @@ def test_response_does_not_depend_on_which_axis_is_x(ny, nx):
         ({"thickness": -1}, "thickness"),
         ({"thickness": math.nan}, "thickness"),
         ({"bead_depth": 100}, "bead depth"),
+        ({"bead_depth": (1, 0)}, "top of a layer first"),
+        ({"bead_depth": (0, 1, 2)}, "one number or"),
     ],
 )
 def test_impossible_gel_is_refused(change, message):
