@@ -182,6 +182,52 @@ def test_noise_and_false_vectors_are_not_strain(seed):
     assert flagged(table(0.05 * noise + 0.3 * PLACE.real)) == {"strain"}
 
 
+def true_strain(scene, step):
+    """The largest principal stretch of the surface, over lengths of 2 `step` µm."""
+    x = np.arange(0, scene.pixel_size * len(scene.reference), step)
+    slopes = np.gradient(
+        scene.displacement(x, x[:, None], depth=0.0), step, axis=(2, 1)
+    )
+    stretches = np.linalg.svdvals(np.eye(2) + np.transpose(slopes, (2, 3, 1, 0)))
+    return abs(stretches - 1).max()
+
+
+def test_the_strain_of_a_known_traction_is_the_gels():
+    scene = synth.scene("adhesions", size=192, n_adhesions=4, peak=2000, density=0)
+    force = [1, 1j] @ scene.traction(AXIS, AXIS[:, None]).swapaxes(0, 1)
+    exact = replace(traction(force), settings=scene.substrate.settings)
+    found = rows(table(), exact).loc["strain"]
+    assert found["value"] == pytest.approx(true_strain(scene, 0.2), rel=0.03)
+    assert found["status"] == "warning"
+
+
+def test_beads_show_strain_that_windows_miss_and_false_beads_show_none():
+    rng = np.random.default_rng(0)
+    place = rng.uniform(0, 64, (2000, 2)) @ [1, 1j]
+    noise = rng.normal(0, 0.003, (2000, 2)) @ [1, 1j]
+
+    def strain(shift):
+        columns = place.real, place.imag, shift.real, shift.imag, np.ones(2000)
+        names = "bead_x", "bead_y", "bead_ux", "bead_uy", "bead_std"
+        beads = {name: [one] for name, one in zip(names, columns, strict=True)}
+        return rows(table(**beads)).loc["strain", "value"]
+
+    band = 0.3 * np.clip(place.real - 30, 0, 5)
+    assert strain(noise + band) == pytest.approx(0.3, rel=0.1)
+    assert strain(noise + 2.0 * (np.arange(2000) % 100 == 0)) < 0.2
+
+
+def test_nothing_outside_a_mask_counts_as_noise_or_signal():
+    inside = abs(PLACE - 32 - 32j) < 14
+    masked = traction(cell(32 + 32j) * inside, std=0.02 * inside)
+    assert not flagged(table(), masked)
+    assert flagged(table(), traction(0 * PLACE, std=0.0)) == {"significance"}
+    # Weak all over the cell is more than noise, however much bare gel there is.
+    assert "significance" not in flagged(
+        table(), traction(2.5 * inside, std=1.0 * inside)
+    )
+
+
 def test_convergence_and_significance():
     pull = traction(cell(32 + 32j))
     noise = np.random.default_rng(0).normal(size=(64, 64, 2)) @ [1, 1j]

@@ -83,6 +83,6 @@ def _findings(
         yield Finding("analysis", np.nan, "", "failed", message)
     yield from image_findings(reference, deformed, displacement.settings.get("window"))
     if not displacement.failure[0]:
-        yield from displacement_findings(displacement)
+        yield from displacement_findings(displacement, None if failure else traction)
     if traction is not None and not failure:
         yield from traction_findings(traction, readouts)

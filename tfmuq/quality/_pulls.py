@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.cluster.hierarchy import ClusterNode, linkage, to_tree
 
-from tfmuq.results import Traction
+from tfmuq.quality._resolved import Resolved
 
 _SIGNIFICANT_SNR = 3
 _STRONG = 0.2  # of the peak
@@ -15,11 +15,6 @@ _MOST_NODES = 400
 _RIM = 0.06  # of the field's side
 _RADIAL = 0.8  # one cell scores 0.85 or more; a whole monolayer 0.6 by chance
 _BALANCED = 0.35
-
-
-def inner_snr(t: Traction) -> np.ndarray:
-    """SNR_t without the outermost nodes, which stand in for all that lies beyond."""
-    return (t.magnitude[0] / np.maximum(t.std[0], 1e-9))[1:-1, 1:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,13 +26,11 @@ class Pulls:
     reach_edge: bool
 
     @classmethod
-    def of(cls, t: Traction) -> Self:
-        place = (t.x + 1j * t.y[:, None])[1:-1, 1:-1]
-        force = (t.tx[0] + 1j * t.ty[0])[1:-1, 1:-1]
-        snr = inner_snr(t)
+    def of(cls, resolved: Resolved) -> Self:
+        place, force, snr = resolved.place, resolved.force, resolved.snr
         size = np.where(snr >= min(_SIGNIFICANT_SNR, snr.max() / 3), abs(force), 0)
         down, across = (1 + int(_RIM * length) for length in size.shape)
-        inside = size[down:-down, across:-across].sum() / size.sum()
+        inside = size[down:-down, across:-across].sum() / (size.sum() or 1)
         strong = np.flatnonzero(size > _STRONG * size.max())
         if len(strong) > _MOST_NODES:
             strong = np.random.default_rng(0).choice(strong, _MOST_NODES, replace=False)

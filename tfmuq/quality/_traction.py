@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from tfmuq.quality._finding import Finding
-from tfmuq.quality._pulls import Pulls, inner_snr
+from tfmuq.quality._pulls import Pulls
+from tfmuq.quality._resolved import Resolved
 from tfmuq.results import Traction
 
 _FALSE_ALARM = 0.01
@@ -19,11 +20,12 @@ _RADIAL = 0.7  # a cell's contractility over its total force
 
 def traction_findings(t: Traction, readouts: pd.DataFrame | None) -> Iterator[Finding]:
     yield _convergence(t)
-    significance = _significance(t, readouts)
+    resolved = Resolved.of(t)
+    significance = _significance(resolved, readouts)
     yield significance
     if significance.status != "ok":
         return  # noise has neither a direction nor a balance
-    pulls = Pulls.of(t)
+    pulls = Pulls.of(resolved)
     cells = None if readouts is None else readouts[readouts["region"] != "field"]
     yield _swapped_images(pulls, cells)
     if readouts is not None and cells is not None:
@@ -33,15 +35,15 @@ def traction_findings(t: Traction, readouts: pd.DataFrame | None) -> Iterator[Fi
 def _convergence(t: Traction) -> Finding:
     if t.converged[0]:
         return Finding.of("convergence", 1, "", "The computation converged.")
-    remedy = "Try another window size."
+    remedy = "Check that the beads were followed under the cells."
     if t.traction_rhat is not None:
         remedy = "Allow the sampler more steps."
     found = "The computation did not converge, so do not rely on the error bars."
     return Finding.of("convergence", 0, "", found, remedy)
 
 
-def _significance(t: Traction, readouts: pd.DataFrame | None) -> Finding:
-    snr = inner_snr(t)
+def _significance(resolved: Resolved, readouts: pd.DataFrame | None) -> Finding:
+    snr = resolved.snr[resolved.free] if resolved.free.any() else np.zeros(1)
     # Noise alone passes a ratio r at a node with probability exp(-r²).
     needed = np.sqrt(np.log(snr.size / _FALSE_ALARM))
     found = f"The clearest traction is {snr.max():.1f} times its error bar"
