@@ -39,6 +39,19 @@ def test_a_cell_beats_the_command_line_which_beats_the_settings(asked):
     assert [asked["b"].get(key) for key in keys] == [5000, None, 0, "0", None]
 
 
+def test_a_bead_depth_is_a_number_or_a_layer_with_either_decimal_mark(asked):
+    Path("cells.csv").write_text(
+        "name;reference;deformed;bead depth;smoothing\n"
+        "a;r0.tif;d0.tif;0,5;\nb;r1.tif;d1.tif;0-1.5;\nc;r0.tif;d1.tif;1-0;\n"
+        "d;r1.tif;d0.tif;;2,5\n"
+    )
+    said = " ".join(batch().stderr.split())
+    assert [row.get("bead_depth") for row in asked.values()] == ["0.5", "0-1.5", None]
+    assert "line 4: the bead depth" in said
+    assert asked["d"]["smoothing"] == 2.5
+    assert "2.5 µm of smoothing and row a the adaptive method; they do not" in said
+
+
 def test_a_european_spreadsheet_in_another_folder(asked):
     Path("lists").mkdir()
     Path("lists/m.csv").write_text(

@@ -131,7 +131,12 @@ def test_a_table_is_inverted_like_the_vectors_that_it_holds(scene):
     table.to_csv("piv.csv", index=False)
     command = f"invert piv.csv {GEL} --pixel-size 0.4 --mask mask.tif"
     assert "--table-units" in call(command, "new").stderr
-    assert call(f"{command} --table-units px --y-axis down", "new").exit_code == 0
+    command += " --table-units px --y-axis down"
+    assert "in µm, not in pixels" in call(f"{command} --table-window 900", "new").stderr
+    said = call(f"{command} --table-window 12.8", "new").stdout
+    assert "6.4 µm apart, 12.8 µm wide" in said
+    assert tfmuq.read_traction("new/traction.nc").settings["table_window"] == 12.8
+    assert "leave out" in call(f"{INVERT} --table-window 0", "other").stderr
     beads, vectors = (
         pd.read_csv(f"{out}/summary.csv").query("quantity == 'net_moment'")["mean"]
         for out in ("out", "new")

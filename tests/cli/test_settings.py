@@ -40,6 +40,32 @@ def test_other_images_take_the_options_but_not_the_first_sample_s_inputs():
     assert "ignore_file" in stored("a").attrs
 
 
+def test_a_layer_of_beads_is_recorded_and_repeated():
+    said = call(f"{INVERT} --bead-depth 0-1", "a").stdout
+    assert "0 to 1 µm below the gel's surface, as given" in said
+    assert call("invert --settings a/settings.toml", "b").exit_code == 0
+    assert xr.load_dataset("b/traction.nc").attrs["bead_depth"] == "0-1"
+    assert contents("a")["summary.csv"] == contents("b")["summary.csv"]
+    assert contents("a")["summary.csv"] != contents("out")["summary.csv"]
+
+
+def test_an_older_file_holds_the_bead_depth_as_a_number():
+    text = Path("out/settings.toml").read_text()
+    Path("out/settings.toml").write_text(text.replace("\n[", "bead_depth = 0.5\n["))
+    assert call("run --settings out/settings.toml", "new").exit_code == 0
+    assert xr.load_dataset("new/traction.nc").attrs["bead_depth"] == 0.5
+
+
+@pytest.mark.parametrize("method", ["adaptive", "paper"])
+def test_a_folder_of_the_first_release_is_carried_on(data, method):
+    shutil.copytree(data / "released/format1", "old", copy_function=shutil.copyfile)
+    for folder in Path("old"), Path("old", method):
+        folder.chmod(0o755)
+    again = f"invert old/{method} --settings old/{method}/settings.toml --overwrite"
+    assert call(f"{again} --bead-depth 0-1", f"old/{method}").exit_code == 0
+    assert xr.load_dataset(f"old/{method}/traction.nc").attrs["bead_depth"] == "0-1"
+
+
 def test_a_file_as_people_type_it():
     text = "# Lab\r\nPixel-Size = '0.4'\r\nwindow = 32\r\nyoung = 8e3\r\n"
     text += "[inputs]\r\nspacing = 24\r\n"

@@ -43,6 +43,16 @@ def assert_truth(u, *, origin=0.0, missing=ZERO > 0, frame=0, scale=1):
 
 
 PLAIN = "x,y,ux,uy\n" + rows(X, Y, U, V)
+
+
+def test_a_window_is_recorded_only_if_it_is_given(read):
+    assert "table_window" not in read(PLAIN, **PX).settings
+    assert read(PLAIN, window=0, **PX).settings["table_window"] == 0
+    for window in -1, np.nan:
+        with pytest.raises(InputError, match="0 or more"):
+            read(PLAIN, window=window, **PX)
+
+
 BODY = PLAIN.splitlines(keepends=True)[1:]
 
 

@@ -116,6 +116,14 @@ def test_the_methods_say_what_was_done_and_no_more(analysis, results):
     for part in "imported", "30 µm thick", "0.5 kPa", "ratio of 0.45", "0.05 kPa":
         assert part in text
     assert "windows" not in text
+    assert "surface, by assumption" in text
+    assert "smoothed" not in text
+    more = {"bead_depth": "0-1", "smoothing": 2.5, "table_window": 0.0}
+    text = report.methods_paragraph(
+        analysis(traction=[replace(t, settings=thin | more)])
+    )
+    for part in "0 to 1 µm below", "deviation of 2.5 µm", "values at points":
+        assert part in text
 
 
 def test_the_page_cites_what_the_citation_file_does(analysis, page):

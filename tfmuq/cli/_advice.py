@@ -41,7 +41,10 @@ def give_advice(
             steps.notes["Candidates"] = (
                 "the usual ones; --windows, not --window, sets them"
             )
-        for name in "window", "shared_prior", "n_draws":  # as a run's settings hold
+        if options.get("smoothing"):
+            steps.notes["Smoothing"] = "none, as it would hide how the windows differ"
+        # A run's settings may hold these.
+        for name in "window", "shared_prior", "n_draws", "smoothing":
             options.pop(name, None)
         unmeasured: list[Any] = []
 

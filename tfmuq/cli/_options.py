@@ -91,6 +91,15 @@ class Vectors:
     y_axis: Annotated[
         Literal["down", "up"] | None, _tabled(help="Which way its y points.")
     ] = None
+    table_window: Annotated[
+        float | None,
+        _tabled(
+            metavar="UM",
+            help="Side of the window that each vector is a mean over, in µm; 0 for "
+            "values at points.",
+            show_default="twice their spacing",
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         if (result := Path(self.displacement, "displacement.nc")).is_file():
@@ -157,6 +166,7 @@ class Gel:
         _gel(
             metavar="UM|TOP-BOTTOM",
             help="Depth of the imaged beads in µm, or a layer such as 0-1.",
+            show_default="the surface, or the layer that their motion shows",
         ),
     ] = None
     young_std: Annotated[
@@ -185,7 +195,8 @@ class Measurement:
         str | None,
         _measuring(
             metavar="PX|auto",
-            help="Side of a window. Smaller shows more detail, and needs more beads.",
+            help="Side of a window of the displacement map. Only with --method paper "
+            "does it decide the traction.",
             show_default="auto",
             callback=_window,
         ),
@@ -247,6 +258,15 @@ class Measurement:
 
 @dataclass(kw_only=True)
 class Inference:
+    smoothing: Annotated[
+        float | None,
+        _inferring(
+            metavar="UM",
+            help="Give maps and readouts of the traction averaged by a Gaussian of "
+            "this σ, so that experiments compare.",
+            show_default="none",
+        ),
+    ] = None
     shared_prior: Annotated[
         bool | None,
         _inferring(

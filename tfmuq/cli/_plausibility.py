@@ -49,6 +49,9 @@ YOUNG = Plausible(
 DILATION = Plausible(
     "--mask-dilation", "µm", possible=(0, 1000), usual=(0, 50), hint="not in pixels"
 )
+SMOOTHING = Plausible(
+    "--smoothing", "µm", possible=(0, 1000), usual=(0, 50), hint="not in pixels"
+)
 THICKNESS = Plausible(
     "--thickness",
     "µm",

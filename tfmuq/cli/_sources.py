@@ -175,6 +175,7 @@ class VectorSource(Source):
             pixel_size=common.pixel_size,
             units=options.table_units,
             y_axis=options.y_axis,
+            window=options.table_window,
             frame_interval=common.frame_interval,
         )
         self._frames = frames

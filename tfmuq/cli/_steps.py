@@ -27,6 +27,8 @@ def check_calibration(request: Request) -> "tfmuq.Substrate | None":
     """Check the units of what was typed, and return the gel if there is one."""
     if request.common.pixel_size is not None:
         plausible.PIXEL_SIZE.check(request.common.pixel_size)
+    if request.inference and request.inference.smoothing is not None:
+        plausible.SMOOTHING.check(request.inference.smoothing)
     if (gel := request.gel) is None:
         return None
     substrate = tfmuq.Substrate.from_settings(given(gel))
@@ -118,9 +120,9 @@ class Steps:
     ) -> "io.FinishedFrame":
         """Add the readouts and the quality checks, and `notices` under their keys."""
         summary, notices = None, {CALIBRATION: self.doubts, **(notices or {})}
+        asked = self.request.settings()
+        young_std = asked.get("young_std", 0.0)
         if t is not None:
-            asked = self.request.settings()
-            young_std = asked.get("young_std", 0.0)
             labels = self.labels(u, failed=bool(t.failure[0]))
             summary = tfmuq.compute_readouts(
                 t,
@@ -133,8 +135,9 @@ class Steps:
                 ignore=self.shared.get("ignore"),
             )
             notices["regions"] = [] if t.failure[0] else _empty_regions(summary)
-            t = _storing(t, asked.get("n_draws"), young_std=young_std)
         quality = tfmuq.check_quality(u, t, readouts=summary, **statistics or {})
+        if t is not None:
+            t = _storing(t, asked.get("n_draws"), young_std=young_std)
         rows = [
             (u.frame_number[0], check, np.nan, "", "warning", _sentence(notice))
             for check, texts in notices.items()

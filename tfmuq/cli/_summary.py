@@ -1,5 +1,6 @@
 """What a finished command tells its user."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +56,7 @@ def print_outcome(outcome: Outcome, terminal: Terminal) -> None:
 def describe(frames: Iterable["io.FinishedFrame"]) -> dict[str, str]:
     """Sum a series up in a few rows, each from the frame where its value is largest."""
     largest: dict[str, tuple[float, str, int]] = {}
+    texts: dict[str, set[str]] = defaultdict(set)
     valid, count = [], 0
     for frame in frames:
         count += 1
@@ -62,15 +64,19 @@ def describe(frames: Iterable["io.FinishedFrame"]) -> dict[str, str]:
         if not (frame.traction or u).failure[0]:
             valid.append(u.valid.mean())
         for label, size, text in _frame_rows(frame):
+            texts[label].add(text)
             if label not in largest or size > largest[label][0]:
                 largest[label] = size, text, u.frame_number[0]
     rows = {"Frames": f"{len(valid)} of {count} analysed"} if count > 1 else {}
     grid = f"{len(u.x)} × {len(u.y)}, {u.spacing[0]:.3g} µm apart"
     if "window" in u.settings:
         grid += f", {u.settings['window']} px wide"
+    elif frame.traction is not None:
+        given = "table_window" in u.settings
+        grid += f", {'' if given else 'assumed '}{u.window_width:.3g} µm wide"
     rows["Windows"] = f"{grid}; {np.mean(valid):.1%} valid"
     return rows | {
-        label: text + f" (largest, in frame {number})" * (count > 1)
+        label: text + f" (largest, in frame {number})" * (len(texts[label]) > 1)
         for label, (_, text, number) in largest.items()
     }
 
@@ -89,6 +95,7 @@ def _frame_rows(frame: "io.FinishedFrame") -> Iterator[tuple[str, float, str]]:
     yield "Displacement", *_peak(u, length, np.hypot(u.ux_std, u.uy_std), "µm")
     if t is not None and not t.failure[0]:
         yield "Traction", *_peak(t, t.magnitude, t.std, "Pa")
+        yield from report.fitted(t)
 
 
 def _peak(

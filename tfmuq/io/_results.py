@@ -93,10 +93,10 @@ def _read(
 def _as_recorded(
     displacement: Displacement, pixel_size: float | None, table: dict[str, Any]
 ) -> Displacement:
-    if any(table.get(name) for name in ("units", "y_axis")):
+    if any(table.get(name) is not None for name in ("units", "y_axis", "window")):
         raise InputError(
-            "a displacement.nc records its units and axes; leave out --table-units "
-            "and --y-axis"
+            "a displacement.nc records its units, axes and window; leave out "
+            "--table-units, --y-axis and --table-window"
         )
     recorded = float(displacement.settings.get("pixel_size", math.nan))
     if pixel_size is not None and not math.isclose(pixel_size, recorded, rel_tol=1e-5):

@@ -15,6 +15,7 @@ from ._files import FILE_NAMES as FILE_NAMES
 from ._files import writers as writers
 from ._findings import findings as findings
 from ._findings import verdict as verdict
+from ._fitted import fitted as fitted
 from ._maps import plot_beads as plot_beads
 from ._maps import plot_displacement as plot_displacement
 from ._maps import plot_displacement_std as plot_displacement_std

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 
 from tfmuq.report._analysis import Analysis
+from tfmuq.report._fitted import bead_depth
 from tfmuq.results import Setting
 
 PAPER = (
@@ -38,7 +39,10 @@ def methods_paragraph(analysis: Analysis) -> str:
     if "displacement" in maps:
         sentences += _measurement(settings)
     if "traction" in maps:
-        sentences += [*_gel(settings), *_inversion(settings)]
+        sentences += [
+            *_gel(settings, analysis.survey.bead_layer),
+            *_inversion(settings),
+        ]
         if analysis.summary is not None:
             sentences += _readouts(settings)
     return " ".join(sentences)
@@ -46,7 +50,11 @@ def methods_paragraph(analysis: Analysis) -> str:
 
 def _measurement(s: Mapping[str, Setting]) -> Iterator[str]:
     if "n_references" not in s:
-        yield "Displacements of the gel were imported from other software."
+        window = s.get("table_window")
+        kind = "" if window is None else ", as values at points"
+        if window:
+            kind = f", as means over windows of {window:g} µm"
+        yield f"Displacements of the gel were imported from other software{kind}."
         return
     count = int(s["n_references"])
     reference = f"the mean of {count} images" if count > 1 else "an image"
@@ -69,19 +77,18 @@ def _measurement(s: Mapping[str, Setting]) -> Iterator[str]:
         )
 
 
-def _gel(s: Mapping[str, Setting]) -> Iterator[str]:
+def _gel(s: Mapping[str, Setting], layer: float) -> Iterator[str]:
     if "young" not in s:
         return
-    thickness, depth = float(s["thickness"]), s.get("bead_depth", 0)
-    depth = depth.replace("-", " to ") if isinstance(depth, str) else f"{depth:g}"
+    thickness = float(s["thickness"])
     body = "half-space"
     if math.isfinite(thickness):
         body = f"layer, {thickness:g} µm thick and bonded to a rigid support,"
     yield (
         f"The gel was modelled as a linear elastic {body} with a Young's modulus of "
-        f"{float(s['young']) / 1000:g} kPa and a Poisson's ratio of {s['poisson']:g}"
-        + (f", with the beads {depth} µm below its surface." if depth != "0" else ".")
+        f"{float(s['young']) / 1000:g} kPa and a Poisson's ratio of {s['poisson']:g}."
     )
+    yield f"The beads lay {bead_depth(s, layer)}."
 
 
 def _inversion(s: Mapping[str, Setting]) -> Iterator[str]:
@@ -106,6 +113,11 @@ def _inversion(s: Mapping[str, Setting]) -> Iterator[str]:
         dilation = float(s.get("mask_dilation", 0))
         widened = f", widened by {dilation:g} µm" if dilation else ""
         yield f"Traction was confined to the cells' outlines{widened}."
+    if smoothing := float(s.get("smoothing", 0)):
+        yield (
+            "Maps and readouts are of the traction smoothed by a Gaussian with a "
+            f"standard deviation of {smoothing:g} µm."
+        )
 
 
 def _readouts(s: Mapping[str, Setting]) -> Iterator[str]:

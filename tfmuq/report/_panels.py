@@ -118,7 +118,7 @@ def snr(t: Traction, frame: int = 0) -> Panel:
         title="Traction SNR",
         x=t.x,
         y=t.y,
-        values=mean.values / traction_std(t, frame).values,
+        values=_in_sigmas(mean.values, traction_std(t, frame).values),
         unit="× σ",
         vectors=mean.vectors,
         spread=t.angle_std[frame],
@@ -131,8 +131,14 @@ def is_significant(t: Traction, frame: int = 0) -> np.ndarray:
     There (tx / tx_std)² + (ty / ty_std)² exceeds 9.21, which Gaussian noise of that
     size does at 1% of the nodes.
     """
-    score = np.hypot(t.tx[frame] / t.tx_std[frame], t.ty[frame] / t.ty_std[frame])
-    return score**2 > CHI_SQUARED
+    along_x = _in_sigmas(t.tx[frame], t.tx_std[frame])
+    along_y = _in_sigmas(t.ty[frame], t.ty_std[frame])
+    return along_x**2 + along_y**2 > CHI_SQUARED
+
+
+def _in_sigmas(values: np.ndarray, std: np.ndarray) -> np.ndarray:
+    """Outside a mask both are 0, and so is the result."""
+    return values / np.where(std == 0, np.inf, std)
 
 
 def significance(t: Traction, frame: int = 0) -> Panel:
@@ -153,7 +159,7 @@ def overlay(
 ) -> Panel:
     """Lay both images over each other without the drift, in about `side`² pixels.
 
-    They are cropped to the displacement's map, so that the panels line up.
+    They are cropped to the displacement's map, so that the two line up.
     """
     pixel_size, drift = calibration(u, frame)
     left, right, bottom, top = np.array(extent(u.x, u.y)) / pixel_size + 0.5

@@ -8,6 +8,7 @@ import numpy as np
 from pandas import DataFrame
 
 from tfmuq.report import _text as text
+from tfmuq.report._fitted import fitted, value_of
 from tfmuq.report._frame import Frame
 from tfmuq.report._trends import PLOTTED
 
@@ -100,9 +101,10 @@ def fit_details(frame: Frame) -> dict[str, str]:
         "traction_rhat": "Largest R-hat of traction",
         "traction_ess": "Smallest effective sample size",
     }
-    values = {k: getattr(frame.traction, name, None) for name, k in described.items()}
-    return {
-        label: text.number(float(value[0]), 3 + ("R-hat" in label))
+    values = {k: value_of(frame.traction, name) for name, k in described.items()}
+    found = fitted(frame.traction) if frame.traction and not frame.failure else ()
+    return {one.label: one.text for one in found} | {
+        label: text.number(value, 3 + ("R-hat" in label))
         for label, value in values.items()
-        if value is not None and np.isfinite(value[0])
+        if np.isfinite(value)
     }

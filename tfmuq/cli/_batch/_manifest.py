@@ -170,7 +170,9 @@ class _RowReader:
         if key in PATHS:
             return beside(self._folder, text)
         kind = next(iter(get_args(self._types[key])), self._types[key])
-        if kind is str:
+        if key == "bead_depth":  # text for the sake of a range, but made of numbers
+            text = text.replace(",", ".")
+        elif kind is str:
             # A column of whole numbers with a gap is often saved as 32.0.
             if whole := re.fullmatch(r"(\d+)([.,])00?", text):
                 text = text if key in _LISTS and whole[2] == "," else whole[1]
@@ -184,9 +186,11 @@ class _RowReader:
 
 def _how_measured(row: Row) -> str:
     options = row.request.settings() if row.request else {}
+    method = "the adaptive method"
     if options.get("method") == "paper":
-        return f"the paper method in {options['window']} px windows"
-    return "the adaptive method"
+        method = f"the paper method in {options['window']} px windows"
+    smoothing = options.get("smoothing")
+    return f"{method} with {smoothing:g} µm of smoothing" if smoothing else method
 
 
 def _require_files(source: str) -> None:

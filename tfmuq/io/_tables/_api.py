@@ -1,5 +1,7 @@
 """Read one table, or a series of them, as a displacement."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 from tfmuq.errors import InputError
@@ -12,6 +14,7 @@ from tfmuq.io._tables._vectors import Calibration, Vectors
 from tfmuq.results import Displacement
 
 _SUFFIXES = {".txt", ".csv", ".tsv", ".vec", ".dat", ".mat"}
+_MOST_OVERLAP = 64  # vectors across a window, as with one at every pixel
 
 
 def read_table(
@@ -21,6 +24,7 @@ def read_table(
     units: str | None = None,
     y_axis: str | None = None,
     frame_interval: float | None = None,
+    window: float | None = None,
 ) -> Displacement:
     """Read vectors from ImageJ PIV, OpenPIV, PIVlab, DaVis, a `.mat` or plain CSV.
 
@@ -41,6 +45,9 @@ def read_table(
     frame_interval : float, optional
         In s: the time by which a table of velocities was divided. It leaves a table
         of displacements as it is.
+    window : float, optional
+        In µm: the side of the square that each vector is a mean over, or 0 for values
+        at points. By default, twice the vectors' spacing.
 
     Returns
     -------
@@ -49,6 +56,8 @@ def read_table(
         was flagged, filled or masked is NaN, as are error bars that the file lacks.
     """
     given = Calibration.checked(pixel_size, units, y_axis, frame_interval)
+    if window is not None and not 0 <= window < math.inf:
+        raise InputError(f"the table's window (µm) must be 0 or more, got {window!r}")
     paths = table_files(Path(source))
     tables: list[Vectors] = []
     for path in paths:
@@ -69,9 +78,19 @@ def read_table(
                     "export all frames alike"
                 )
     try:
-        return on_grid(tables)
+        displacement = on_grid(tables)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+    return displacement if window is None else _with_window(displacement, window)
+
+
+def _with_window(u: Displacement, window: float) -> Displacement:
+    if window > _MOST_OVERLAP * min(u.spacing):
+        raise InputError(
+            f"a window of {window:g} µm is not plausible for vectors "
+            f"{min(u.spacing):.3g} µm apart; give it in µm, not in pixels"
+        )
+    return replace(u, settings={**u.settings, "table_window": float(window)})
 
 
 def table_files(source: Path) -> list[Path]:
