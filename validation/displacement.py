@@ -77,6 +77,7 @@ class DisplacementCoverage(Outcome):
 
     def scores(self) -> dict[str, float]:
         cells = self.summary.loc["adaptive", list(_COLUMNS)].stack()  # fig5 has paper's
+        cells = cells.rename({"coverage": "95% coverage", "width_px": "95% width_px"})
         return {"adaptive {} SNR {} {}".format(*key): v for key, v in cells.items()}
 
     def claims(self) -> list[Claim]:

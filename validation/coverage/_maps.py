@@ -130,9 +130,13 @@ class Maps(Outcome):
     def scores(self) -> dict[str, float]:
         scores = {}
         for method, quantity, part in product(METHODS, _UNITS, _PARTS):
-            cell = self.summary.loc[method, quantity, part, "inner", 0.68]
-            for column in "coverage", "width", "rms_error":
-                scores[f"{method} {quantity} {part} {column}"] = cell[column].mean()
+            name = f"{method} {quantity} {part}"
+            cell = self.summary.loc[method, quantity, part, "inner"]
+            means = cell.groupby("level").mean()
+            for level in 0.68, 0.95:
+                scores[f"{name} {level:.0%} coverage"] = means.loc[level, "coverage"]
+            scores[f"{name} 95% width"] = means.loc[0.95, "width"]
+            scores[f"{name} rms_error"] = means.loc[0.95, "rms_error"]
         return scores
 
     def claims(self) -> list[Claim]:
