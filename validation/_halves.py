@@ -1,6 +1,7 @@
 """Checks of error bars that need no truth: the beads, split into two halves."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,12 @@ def keep_beads(displacement: Displacement, kept: np.ndarray) -> Displacement:
     return replace(
         displacement, bead_std=np.where(kept, beads(displacement)[4], np.nan)[None]
     )
+
+
+def without_beads(displacement: Displacement) -> Displacement:
+    """Leave only the windows' vectors, as another program's table would hold."""
+    blank: dict[str, Any] = {f"bead_{n}": None for n in ("x", "y", "ux", "uy", "std")}
+    return replace(displacement, **blank)
 
 
 def window_scores(displacement: Displacement, first: np.ndarray) -> np.ndarray:

@@ -28,6 +28,7 @@ class Pair:
     substrate: Substrate
     label: str
     mask: np.ndarray | None = None  # above zero in the cell
+    bare: tuple[int, int, int, int] | None = None  # left, top, right, bottom, in px
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from matplotlib.ticker import NullFormatter
 
 from tfmuq.report import draw_arrows, draw_map
 from tfmuq.results import Result
+from validation._maps import Maps
 from validation._metrics import length
 
 # In inches. Layout engines cannot see the colour bars that `draw_map` appends.
@@ -48,6 +49,24 @@ def draw_stress(
     ax: Axes, grid: Result, stress: np.ndarray, title: str, vmax: float | None
 ) -> None:
     draw_vectors(ax, grid, stress, title, unit="Pa", cmap="inferno", vmax=vmax)
+
+
+def draw_comparison(
+    axes: np.ndarray, x: np.ndarray, y: np.ndarray, maps: Maps, name: str
+) -> None:
+    """Fill four axes with the truth, the estimate, its σ, and its error in σ."""
+    truth, mean, std = maps
+    top = max(length(truth).max(), length(mean).max())
+    for ax, values, title in (
+        (axes[0], truth, f"{name}: truth"),
+        (axes[1], mean, "estimate"),
+    ):
+        draw_map(
+            ax, x, y, length(values), title=title, unit="Pa", cmap="inferno", vmax=top
+        )
+    draw_map(axes[2], x, y, length(std), title="σ", unit="Pa")
+    z = np.divide(mean - truth, std, out=np.zeros_like(truth), where=std > 0)
+    draw_map(axes[3], x, y, abs(z).max(axis=0), title="larger |z|", unit="σ", vmax=4)
 
 
 def draw_beads(

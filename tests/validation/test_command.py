@@ -110,6 +110,23 @@ def test_no_score_slips_past_the_gate(scores, complaint):
     assert complaint in _gate.breaches({"s": scores}, tolerances)[0]
 
 
+@pytest.mark.parametrize(
+    ("score", "today", "passing", "failing"),
+    [
+        ("68% coverage", 0.87, [0.68, 0.87], [0.55, 0.99]),
+        ("95% coverage", 0.60, [0.60, 0.95], [0.45]),
+        ("95% calibration", 0.60, [0.92, 0.95], [0.60, 0.995]),
+        ("68% calibration", 0.90, [0.68], [0.5, 0.90]),
+    ],
+)
+def test_true_error_bars_always_pass_the_gate(score, today, passing, failing):
+    runs = [{"s": {score: today + step}} for step in (-0.01, 0, 0.01)]
+    tolerances = _gate.tolerances_from(runs)
+    for value in passing + failing:
+        breaches = _gate.breaches({"s": {score: value}}, tolerances)
+        assert bool(breaches) == (value in failing)
+
+
 def test_the_stored_tolerances_catch_a_gel_taken_as_thick(monkeypatch):
     real = tfmuq.Substrate.compliances
 
@@ -186,6 +203,10 @@ def test_a_mask_in_the_wrong_place_shows_traction_outside_it(command, tmp_path):
         (["validation.fig8", "a.tif"], "two images"),
         (["validation.fig8", "--young", 5e3], "your own images"),
         (["validation.real", "--mask", "a.tif"], "your own images"),
+        (["validation.real", "--quick", "--bare", 0, 0, 999, 9], "256 × 256 px"),
+        (["validation.real", "--smoothing", 0], "positive"),
+        (["validation.real", "--public", "elsewhere"], "one of doublet"),
+        (["validation.cells", "--only", "nothing"], "reference"),
         (["validation.fig9", "a.tif", "b.tif", *CALIBRATION], "need --thickness"),
         (
             ["validation.fig9", "a.tif", "b.tif", *CALIBRATION, "--thickness", 9],

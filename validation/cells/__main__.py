@@ -1,8 +1,10 @@
+from typing import Any
+
 from validation._cli import run_study
 from validation.cells import compute
 from validation.cells._kinds import NAMES
 
-_OPTIONS = {
+_OPTIONS: dict[str, dict[str, Any]] = {
     "only": {
         "nargs": "+",
         "choices": NAMES,
@@ -12,4 +14,4 @@ _OPTIONS = {
     "scenes": {"type": int, "metavar": "N", "help": "how many of each kind"},
 }
 
-run_study("cells", compute, own=_OPTIONS)  # type: ignore[arg-type]
+run_study("cells", compute, own=_OPTIONS)

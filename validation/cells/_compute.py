@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from tfmuq.errors import InputError, SolverError, require_count
+from validation._maps import Maps
 from validation._study import Run
 from validation.cells._beads import count_movers
 from validation.cells._kinds import CELL, KINDS, NAMES, PATTERN, QUICK, RESEEDED, SPIKES
 from validation.cells._outcome import Cells, Picture
-from validation.cells._scoring import at_nodes, find, score, seed_effect
+from validation.cells._scoring import find, score, seed_effect
 from validation.cells._spikes import assess_spikes
 
 _FIRST_UNSEEN = 1000  # the method is tuned on scenes with lower seeds
@@ -61,4 +62,4 @@ def _assess(
     if first and name in run.pick(RESEEDED, RESEEDED[:1]):
         numbers |= seed_effect(found, find(scene, kind.told, rng + 1))
     t = found.analysis.traction
-    return numbers, Picture(t.x, t.y, at_nodes(scene, t))
+    return numbers, Picture(t.x, t.y, Maps.at_nodes(scene, t))

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tfmuq.report import draw_map
-from validation._metrics import length
-from validation._panels import page
+from validation._maps import Maps
+from validation._panels import draw_comparison, page
 from validation._study import Claim, Outcome
 from validation.cells import _claims, _summary
 from validation.cells._kinds import BARE, CELL, FAULT, SHEET, SIZE, SPIKES
-from validation.cells._scoring import READOUTS, SMOOTHING, Maps
+from validation.cells._scoring import READOUTS, SMOOTHING
 
 _DRAWN = "reference", "sparse", "noisy", "strong", "bleed-through", "rough-monolayer"
 
@@ -69,9 +68,9 @@ class Cells(Outcome):
         for suffix, where in ("", "nodes"), ("_smoothed", f"{SMOOTHING:g} µm"):
             for column, name in (
                 ("error", "error"),
-                ("held_estimate_68", "large estimate 68% coverage"),
-                ("held_estimate", "large estimate 95% coverage"),
-                ("held_truth", "large truth 95% coverage"),
+                ("held_estimate_68", "68% calibration"),
+                ("held_estimate", "95% calibration"),
+                ("held_truth", "95% coverage where the truth is large"),
             ):
                 scores[f"{where} {name}"] = cells[column + suffix].mean(skipna=False)
         sheets = scenes[scenes["group"] == SHEET]
@@ -80,7 +79,7 @@ class Cells(Outcome):
             "energy half-width": cells["energy_half_width"].median(),
             "force found/true": 1 + cells["force_error"].mean(skipna=False),
             "monolayer error": sheets["error"].mean(),
-            "monolayer 95% coverage": sheets["held_everywhere"].mean(),
+            "monolayer 95% calibration": sheets["held_everywhere"].mean(),
             "spikes error": scenes.loc[scenes["group"] == SPIKES, "error"].mean(),
         }
 
@@ -91,17 +90,7 @@ class Cells(Outcome):
             return {}
         figure, axes = page(len(names), 4, self.title)
         for row, name in zip(axes, names, strict=True):
-            x, y, (truth, mean, std) = self.pictures[name]
-            top = max(length(truth).max(), length(mean).max())
-            z = np.divide(mean - truth, std, out=np.zeros_like(truth), where=std > 0)
-            for ax, values, title in zip(
-                row, (truth, mean), (f"{name}: truth", "estimate"), strict=False
-            ):
-                style = {"unit": "Pa", "cmap": "inferno", "vmax": top}
-                draw_map(ax, x, y, length(values), title=title, **style)
-            draw_map(row[2], x, y, length(std), title="σ", unit="Pa")
-            larger = abs(z).max(axis=0)
-            draw_map(row[3], x, y, larger, title="larger |z|", unit="σ", vmax=4)
+            draw_comparison(row, *self.pictures[name], name)
         return {"cells": figure}
 
 

@@ -8,31 +8,18 @@ import pandas as pd
 
 import tfmuq
 from synth import Scene
-from tfmuq.results import Traction
 from validation import _metrics as metrics
+from validation._maps import Maps
 from validation._methods import Analysis, gel_of, infer, measure
-from validation._truth import Load, gaussian_weights, true_readouts
+from validation._truth import Load, true_readouts
 
 SMOOTHING = 2.0  # µm
-LEVEL = 0.95
 READOUTS = {
     "strain_energy": "energy",
     "total_force": "force",
     "net_moment": "moment",
     "peak_traction": "peak",
 }
-
-
-class Maps(NamedTuple):
-    """Each has shape (2, ny, nx), in Pa."""
-
-    truth: np.ndarray
-    mean: np.ndarray
-    std: np.ndarray
-
-    def held(self, where: np.ndarray, level: float = LEVEL) -> float:
-        error = self.mean - self.truth
-        return metrics.coverage(error[:, where], self.std[:, where], level)
 
 
 class Found(NamedTuple):
@@ -53,26 +40,16 @@ def find(scene: Scene, told: str, rng: int) -> Found:
     return Found(Analysis(displacement, traction), field)
 
 
-def at_nodes(scene: Scene, t: Traction) -> Maps:
-    return Maps(metrics.true_stress(scene, t), metrics.stress(t), metrics.stress_std(t))
-
-
-def smoothed(load: Load, t: Traction, sigma: float) -> Maps:
-    """Smooth the truth and every draw by the same Gaussian of `sigma` µm."""
-    across, down = (gaussian_weights(nodes, nodes, sigma) for nodes in (t.x, t.y))
-    mean = down @ metrics.stress(t) @ across.T
-    draws = down @ np.array([t.tx_draws[0], t.ty_draws[0]]) @ across.T
-    std = np.sqrt(np.mean((draws - mean[:, None]) ** 2, axis=1))
-    return Maps(load.smoothed(t, sigma), mean, std)
-
-
 def score(scene: Scene, found: Found) -> dict[str, float]:
     t = found.analysis.traction
-    load, nodes = Load.under(scene, t), at_nodes(scene, t)
+    load, nodes = Load.under(scene, t), Maps.at_nodes(scene, t)
     everywhere = np.ones(nodes.mean.shape[1:], bool)
     numbers = {"held_everywhere": nodes.held(everywhere)}
     if load.stress.any():
-        for suffix, maps in ("", nodes), ("_smoothed", smoothed(load, t, SMOOTHING)):
+        for suffix, maps in (
+            ("", nodes),
+            ("_smoothed", Maps.smoothed(load, t, SMOOTHING)),
+        ):
             seen, true = map(metrics.foreground, (maps.mean, maps.truth))
             numbers |= {
                 f"error{suffix}": metrics.relative_error(maps.mean, maps.truth),

@@ -1,0 +1,5 @@
+"""Error bars on images with no truth."""
+
+from validation.real._compute import compute
+
+__all__ = ["compute"]
