@@ -51,7 +51,7 @@ def _assess(
     name: str, rng: int, run: Run, *, first: bool
 ) -> tuple[dict[str, float], Picture]:
     kind = KINDS[name]
-    if run.quick and kind.group != PATTERN:
+    if run.quick and kind.group != PATTERN and not kind.random:
         # One layout keeps the gate's tolerances narrow.
         kind = replace(kind, options=kind.options | {"layout": _FIRST_UNSEEN})
     scene = kind.scene(rng)
