@@ -155,7 +155,10 @@ def test_images_go_up_once_and_little_else_moves(traffic, method, launches, wait
 
     next(series)
     assert [one for one in traffic.uploads if one > size / 10] == [size, size, *masks]
-    assert sum(traffic.downloads) < size / 3
+    # Spots are fitted on the host, for which each image comes back once, in float32.
+    returned = [2 * size, 2 * size] * (method == "adaptive")
+    assert [one for one in traffic.downloads if one > size / 3] == returned
+    assert sum(traffic.downloads) - sum(returned) < size / 3
     assert traffic.launches < launches
     assert traffic.waits < waits
     traffic.reset()

@@ -4,20 +4,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 
 import synth
 from tfmuq._backend import download
 from tfmuq.piv._background import mark_dead_pixels, mend_hot_pixels, subtract_levels
-from tfmuq.piv._bead_sums import bead_sums
-from tfmuq.piv._beads import BeadMap, _basins
 from tfmuq.piv._bootstrap import draw_masks, fast_bootstrap
 from tfmuq.piv._correlation import SUBPIXEL_FITS, correlate
 from tfmuq.piv._gaps import middle_pair
 from tfmuq.piv._images import prepare
 from tfmuq.piv._lags import Contenders
 from tfmuq.piv._replicates import is_one_cluster
-from tfmuq.piv._tiles import _window_sums
 from tfmuq.piv._warp import Warp
 from tfmuq.piv._windows import WindowGrid, cut_windows
 
@@ -121,20 +117,6 @@ def test_dbscan(compare, count):
     assert 0.1 < compare(lambda one: is_one_cluster(one, 1.0), replicates).mean() < 0.9
 
 
-@given(ny=sides, nx=sides, seed=seeds)
-def test_basins_and_their_sums(compare, ny, nx, seed):
-    def sums(image, labels, other):
-        return bead_sums(BeadMap(image, labels, count, 1.0, 1.0), other)
-
-    rng = np.random.default_rng(seed)
-    image, other = ndimage.gaussian_filter(rng.random((2, ny, nx), "f"), (0, 1, 1))
-    image[:7, :9] = 0  # flat ground
-    labels = compare(lambda relief: _basins(relief)[0], image)
-    count = labels.max() + 1
-    other[rng.random((ny, nx)) < 0.01] = np.nan
-    compare(sums, image, labels, other, atol=1e-4)
-
-
 @given(ny=sides, nx=sides, spacing=st.floats(4, 20), seed=seeds)
 def test_pull_back(compare, ny, nx, spacing, seed):
     def pulled(coefficients, image):
@@ -143,15 +125,3 @@ def test_pull_back(compare, ny, nx, spacing, seed):
     rng = np.random.default_rng(seed)
     shape = Warp.uniform((ny, nx), spacing, np.zeros(2)).coefficients.shape
     compare(pulled, 5 * rng.normal(size=shape), rng.random((ny, nx), "f"), atol=1e-6)
-
-
-@given(size=st.integers(8, 20), spacing=st.integers(3, 30), seed=seeds)
-def test_window_sums(compare, size, spacing, seed):
-    rng, grid = (
-        np.random.default_rng(seed),
-        WindowGrid.covering((50, 64), size, spacing),
-    )
-    beads = rng.uniform(-15, 70, (2, 99)), rng.random((2, 99)), rng.random(99)
-    arrays = *beads, rng.random(grid.centres.shape)
-    compare(lambda *a: _window_sums(*a, grid)[0], *arrays, atol=1e-9)
-    compare(lambda *a: _window_sums(*a, grid)[1].astype(int), *arrays)

@@ -7,8 +7,6 @@ from scipy import ndimage
 
 import synth
 import tfmuq
-from tfmuq.piv._beads import BeadMap
-from tfmuq.piv._images import prepare
 from tfmuq.piv._warp import Warp
 
 
@@ -34,19 +32,6 @@ def test_pull_back_is_a_quintic_spline_along_a_cubic_one():
     expected = ndimage.map_coordinates(image, [y, x], order=5, prefilter=False)
     expected[(x < 2) | (y < 2) | (x >= 88) | (y >= 67)] = np.nan
     np.testing.assert_allclose(warp.pull_back(image).ravel(), expected, atol=1e-5)
-
-
-def test_no_border_between_regions_cuts_a_bead():
-    centres = np.mgrid[10:120:17, 10:120:13].reshape(2, -1) + 0.3
-    y, x = np.mgrid[:128, :128]
-    distance = np.hypot(y[..., None] - centres[0], x[..., None] - centres[1])
-    noise = np.random.default_rng(0).normal(0, 0.01, y.shape)
-    image = np.exp(-(distance**2) / (2 * 1.5**2)).sum(axis=-1) + noise
-    beads = BeadMap.of(prepare(image, ""))
-    owners = [set(beads.labels[near < 3]) for near in np.moveaxis(distance, -1, 0)]
-    assert all(len(owner) == 1 for owner in owners)
-    assert len(set.union(*owners)) == len(owners)
-    assert np.sqrt(beads.width**2 - beads.blur**2) == pytest.approx(1.5, rel=0.15)
 
 
 @pytest.mark.parametrize("name", ["uniform", "shear"])

@@ -1,22 +1,40 @@
 """From beads' shifts to one vector, with an error bar, for each window."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 
-from tfmuq._backend import Array, backend_of, on_device, upload
-from tfmuq._kernels import Kernels
-from tfmuq.piv._residuals import BeadShifts
+from tfmuq.piv._kriging import NEIGHBOURS, krige
+from tfmuq.piv._points import nearest
+from tfmuq.piv._tracking import BeadShifts
 from tfmuq.piv._warp import Warp
 from tfmuq.piv._windows import WindowGrid
 
 # The image's usual scatter counts as this many degrees of freedom in each window's.
 _POOLED_FREEDOM = 14
-_CUDA = Kernels(__file__)
+
+
+def smooth_field(beads: BeadShifts, shape: tuple[int, ...], spacing: float) -> Warp:
+    """Lay a thin plate through the beads, with nodes `spacing` px apart."""
+    # No bead may bend the plate on its own.
+    std, n = np.hypot(beads.std, 0.03), len(beads.std)
+    field = Warp.uniform(shape, spacing, np.zeros(2))
+    # The fit is brief, and so needs a good start, above all where there are no beads.
+    nodes = np.reshape(np.meshgrid(*field.nodes), (2, -1))
+    places = np.hstack([beads.position, nodes]).T.copy()
+    known, asked = np.split(np.arange(len(places)), [n])
+    around = nearest(places, known, asked, min(NEIGHBOURS, n - 1))
+    start, _ = krige(places, beads.shift.T.copy(), std**2, asked, around)
+    field = replace(
+        field, coefficients=start.T.reshape(field.coefficients.shape).copy()
+    )
+    return field.fitted(field.sites(beads.position), beads.shift, std)
 
 
 def window_vectors(
     beads: BeadShifts, warp: Warp, grid: WindowGrid
-) -> tuple[Array, Array]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Fit a plane to each window's beads; return its centre value and that value's σ.
 
     A plain mean would describe wherever the beads happen to lie. The error bar comes
@@ -27,24 +45,35 @@ def window_vectors(
     # Beads that stand apart from the smooth field lose weight.
     misfit = ((beads.shift - warp.at(beads.position)) ** 2).sum(axis=0) / beads.std**2
     weight = beads.std**-2 / np.maximum(1, misfit / (10 * np.median(misfit) + 1e-6))
-    centres = upload(grid.centres, weight)
+    centres = grid.centres
     guess = warp.at(centres)
     sums, count = _window_sums(
-        beads.position - centres[:, :1], beads.shift, weight, guess, grid
+        beads.position - centres[:, :1],
+        beads.shift,
+        weight,
+        guess,
+        grid.size,
+        grid.spacing,
+        *grid.shape,
     )
-    seen = np.flatnonzero(count)
+    # A window whose centre has left the view could only be guessed from its rim.
+    ends = centres + guess
+    wanted = ((ends >= 0) & (ends < np.array(warp.image_shape)[::-1, None])).all(axis=0)
+    column, row = np.rint((beads.position - centres[:, :1]) / grid.spacing).astype(int)
+    wanted[np.ravel_multi_index((row, column), grid.shape, mode="clip")] = True
+    seen = np.flatnonzero(count * wanted)
     sums = sums[seen]
     normal, moments, squares = sums[:, :3, :3], sums[:, :3, 3:], sums[:, 3:, 3:]
 
     # The smooth field's slope stands in where too few beads fix it.
     across = grid.size - 1
-    steps = upload(across / 2 * np.eye(2)[..., None] * [1, -1], weight)
+    steps = across / 2 * np.eye(2)[..., None] * [1, -1]
     edges = centres.take(seen, axis=1)[:, None, None] + steps[..., None]
     ends = warp.at(edges.reshape(2, -1)).reshape(edges.shape)
     slope = (ends[:, :, 0] - ends[:, :, 1]).transpose(2, 1, 0) / across
     doubt = (slope**2).mean(axis=(1, 2), keepdims=True) + 1e-12
-    doubt += np.median(doubt)
-    ridge = upload(np.diag([0.0, 1, 1]), doubt) / doubt
+    doubt = (doubt + np.median(doubt)) / 4
+    ridge = np.diag([0.0, 1, 1]) / doubt
     inverse = np.linalg.inv(normal + ridge)
     # That slope has seen these beads' noise, so their scatter is judged without it.
     plane = inverse @ moments
@@ -56,14 +85,14 @@ def window_vectors(
     # Less 2, for the variance of Student's t: the scale is itself uncertain.
     scale = (_POOLED_FREEDOM * usual + scatter) / (_POOLED_FREEDOM + freedom - 2)
 
-    shifts, std = backend_of(guess).xp.full((2, *guess.shape), np.nan)
+    shifts, std = np.full((2, *guess.shape), np.nan)
     centre = (plane + inverse @ ridge[..., 1:] @ slope)[:, 0].T
     shifts[:, seen] = guess.take(seen, axis=1) + centre
     std[:, seen] = np.sqrt(scale * inverse[:, 0, 0])
     return shifts.reshape(2, *grid.shape), std.reshape(2, *grid.shape)
 
 
-def _usual_scatter(scatter: Array, freedom: Array) -> Array | float:
+def _usual_scatter(scatter: np.ndarray, freedom: np.ndarray) -> np.ndarray | float:
     """The beads' variance in units of their own error bars, robustly."""
     enough = np.flatnonzero(freedom > 1.5)
     if len(enough) < 4:
@@ -72,27 +101,8 @@ def _usual_scatter(scatter: Array, freedom: Array) -> Array | float:
     return np.median(scatter[enough] / (freedom[enough] - 0.65))
 
 
-def _window_sums(
-    position: Array, shift: Array, weight: Array, guess: Array, grid: WindowGrid
-) -> tuple[Array, Array]:
-    """Sum the weighted products of (1, x, y, ux, uy), about each window's centre.
-
-    `position` counts from the first centre. Also returns each window's count of beads.
-    """
-    inputs, layout = (
-        (position, shift, weight, guess),
-        (grid.size, grid.spacing, *grid.shape),
-    )
-    if not on_device(weight):
-        return _add_beads(*inputs, *layout)
-    xp, n = backend_of(weight).xp, len(weight)
-    sums, count = xp.zeros((guess.shape[1], 5, 5)), xp.zeros(guess.shape[1], np.int32)
-    _CUDA.window_sums(25 * n, *inputs, n, *layout, sums, count)
-    return sums, count
-
-
 @numba.njit(cache=True, nogil=True)
-def _add_beads(
+def _window_sums(
     position: np.ndarray,
     shift: np.ndarray,
     weight: np.ndarray,
@@ -102,6 +112,10 @@ def _add_beads(
     ny: int,
     nx: int,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Sum the weighted products of (1, x, y, ux, uy), about each window's centre.
+
+    `position` counts from the first centre. Also returns each window's count of beads.
+    """
     sums = np.zeros((ny * nx, 5, 5))
     count = np.zeros(ny * nx, np.int64)
     for bead in range(len(weight)):

@@ -1,89 +1,77 @@
-"""Following every bead: coarse correlation, then Gauss-Newton steps on the residual."""
+"""Following every bead: correlate coarsely, pair the spots, then fit their shifts."""
 
-import warnings
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from tfmuq._backend import upload
-from tfmuq.errors import TfmWarning
-from tfmuq.piv._beads import BeadMap, smooth_to
-from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
-from tfmuq.piv._gaps import without_nan
+from tfmuq._backend import download
+from tfmuq.piv._coarse import coarse_shifts
+from tfmuq.piv._detection import find_spots
+from tfmuq.piv._gaussians import PLACE
 from tfmuq.piv._images import BeadImage
-from tfmuq.piv._neighbours import fill_by_median, require_match, without_strays
-from tfmuq.piv._passes import predict_offsets, resample
-from tfmuq.piv._residuals import BeadShifts, residual_shifts
-from tfmuq.piv._warp import Warp
-from tfmuq.piv._windows import WindowGrid
-
-_SMALLEST_SEARCH = 32  # px; a smaller window holds too few beads to correlate
-_MUCH_UNMATCHED = 0.02
-_MAX_STEPS = 10
-# A step is exact to second order, so a warp this close (px) needs no further one.
-_SETTLED = 0.2
+from tfmuq.piv._pairing import pair_spots
+from tfmuq.piv._scale import binned, choose_binning
+from tfmuq.piv._screening import followed
+from tfmuq.piv._shifts import fit_shifts
+from tfmuq.piv._spots import SpotImage
 
 
-def track_beads(
-    reference: BeadImage,
-    beads: BeadMap,
-    deformed: BeadImage,
-    shift: np.ndarray,
-    window: int,
-) -> tuple[BeadShifts, Warp]:
-    """Return each bead's whole shift, and a smooth field through them.
+@dataclass(frozen=True, eq=False)
+class BeadShifts:
+    """Beads' positions (2, n), shifts (2, n) and the error of each component (n,).
 
-    `shift` is the beads' common motion, roughly, and `window` the finest detail that
-    the field need follow, both in px.
+    All are in px. The errors come from the beads' own residuals and are right only up
+    to a common factor.
     """
-    warp = _correlate(reference, deformed, shift, window)
-    smoothed = smooth_to(deformed.evened, beads.blur)
-    for _ in range(_MAX_STEPS):
-        found = residual_shifts(beads, warp.pull_back(smoothed))
-        sites = warp.sites(found.position)
-        before = warp.coefficients
-        # A bead moves whole, so its residual is to the warp's mean over it.
-        total = sites.sample(warp.blurred(beads.width).coefficients) + found.shift
-        # A long step is a rough one, and no bead may bend the warp on its own.
-        std = np.sqrt(found.std**2 + 0.03**2 + 0.02 * (found.shift**2).sum(axis=0))
-        warp = warp.fitted(sites, total, std)
-        moved = np.hypot(*sites.sample(warp.coefficients - before))
-        if np.count_nonzero(moved > _SETTLED + found.std) <= 2e-4 * len(moved):
-            break
-    if found.unmatched > _MUCH_UNMATCHED:
-        warnings.warn(
-            f"{found.unmatched:.0%} of the beads lie in regions that do not match "
-            "between the images, and were left out. If the cell is there, it may "
-            "move them too far",
-            TfmWarning,
-            stacklevel=2,
+
+    position: np.ndarray
+    shift: np.ndarray
+    std: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Tracker:
+    """The reference, binned by `factor`, and its spots."""
+
+    image: BeadImage
+    factor: int
+    reference: SpotImage
+
+    @classmethod
+    def of(cls, reference: BeadImage) -> Self:
+        factor, width = choose_binning(reference)
+        image = binned(reference, factor)
+        return cls(image, factor, find_spots(download(image.live), width))
+
+    @property
+    def bead_spacing(self) -> float:
+        """The side of the square that holds one spot on average, in unbinned px."""
+        return self.factor * self.reference.spacing
+
+    @property
+    def bead_width(self) -> float:
+        """A typical spot's σ, in unbinned px and without the blur of binning."""
+        binning = (self.factor**2 - 1) / 12
+        return float(np.sqrt((self.factor * self.reference.width) ** 2 - binning))
+
+    def track(self, deformed: BeadImage, shift: np.ndarray) -> BeadShifts:
+        """Follow the beads, whose common motion is roughly `shift` px."""
+        factor, reference = self.factor, self.reference
+        image = binned(deformed, factor)
+        guess = coarse_shifts(
+            self.image,
+            image,
+            np.rint(shift / factor).astype(np.int64),
+            reference.spots[:, PLACE].T,
+            reference.width,
         )
-    return replace(found, shift=total), warp
-
-
-def _correlate(
-    reference: BeadImage, deformed: BeadImage, shift: np.ndarray, window: int
-) -> Warp:
-    """Find the field to about a pixel, with windows that halve in size."""
-    shape, fit = reference.live.shape, SUBPIXEL_FITS["gaussian"]
-    coarse, fine = (
-        WindowGrid.covering(shape, size, size // 2)
-        for factor in (2, 1)
-        for size in [min(factor * max(window, _SMALLEST_SEARCH), min(shape) // 2)]
-    )
-    offset = predict_offsets(reference.voting, deformed.voting, coarse, shift, 1)
-    shifts = WindowPairs(reference.voting, deformed.voting, coarse, offset).shifts(fit)
-    require_match(shifts, coarse)
-    shifts = without_strays(shifts, 1.0)
-    warp = Warp.uniform(shape, min(window, _SMALLEST_SEARCH) / 2, shift)
-    nodes = resample(fill_by_median(shifts), coarse, *warp.nodes)
-    warp = replace(warp, coefficients=nodes)
-
-    pulled = without_nan(warp.pull_back(deformed.voting))
-    still = np.zeros_like(fine.corners)
-    rest = WindowPairs(reference.voting, pulled, fine, still).shifts(fit)
-    rest = without_strays(rest, 1.0).reshape(2, -1)
-    found = np.flatnonzero(np.isfinite(rest[0]))
-    sites = warp.sites(upload(fine.centres, rest).take(found, axis=1))
-    total = sites.sample(warp.coefficients) + rest.take(found, axis=1)
-    return warp.fitted(sites, total, np.full_like(total[0], 0.3))
+        loaded = find_spots(download(image.live), reference.width)
+        pairing = pair_spots(reference, loaded, *guess)
+        fits = fit_shifts(reference, loaded, pairing)
+        kept = np.flatnonzero(followed(reference, loaded, pairing, fits))
+        return BeadShifts(
+            factor * reference.spots[:, PLACE].T.take(kept, axis=1) + (factor - 1) / 2,
+            factor * fits.shift.T.take(kept, axis=1),
+            factor * np.sqrt(fits.variance[kept]),
+        )

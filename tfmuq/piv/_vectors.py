@@ -29,6 +29,8 @@ class Vectors:
         In rad.
     lengths, extras : mapping
         The method's own fields of `Displacement`: those in px, and the rest.
+    settings : mapping
+        What the method found in the reference, to be recorded with the settings.
     """
 
     shifts: Array
@@ -38,6 +40,7 @@ class Vectors:
     rotation: float
     lengths: Mapping[str, Array] = field(default_factory=dict)
     extras: Mapping[str, Array] = field(default_factory=dict)
+    settings: Mapping[str, Setting] = field(default_factory=dict)
 
     def calibrated(
         self, grid: WindowGrid, pixel_size: float, settings: Mapping[str, Setting]
@@ -66,7 +69,7 @@ class Vectors:
             drift_y=drift_y,
             rotation=np.array([self.rotation]),
             failure=np.array([""]),
-            settings=settings,
+            settings={**settings, **self.settings},
             **extras,
         )
 

@@ -1,0 +1,74 @@
+"""A first guess at each bead's shift, by correlating ever smaller windows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tfmuq._backend import Array, backend_of, download, on_device, upload
+from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
+from tfmuq.piv._filters import blurred
+from tfmuq.piv._gaps import without_nan
+from tfmuq.piv._images import BeadImage
+from tfmuq.piv._neighbours import fill_by_median, require_match, without_strays
+from tfmuq.piv._passes import predict_offsets, resample
+from tfmuq.piv._warp import Warp
+from tfmuq.piv._windows import WindowGrid
+
+_FIT = SUBPIXEL_FITS["gaussian"]
+_FINEST = 32  # px
+
+
+def coarse_shifts(
+    reference: BeadImage,
+    deformed: BeadImage,
+    shift: np.ndarray,
+    places: np.ndarray,
+    width: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shift (n, 2) at `places` (2, n), and a component's variance (n,).
+
+    `shift` is the beads' common motion, roughly, and `width` their σ. All are in px.
+    """
+    first, second = (_voting(image.beads, width) for image in (reference, deformed))
+    shape = first.shape
+    coarse, fine = (
+        WindowGrid.covering(shape, size, size // 2)
+        for factor in (2, 1)
+        for size in [min(factor * _FINEST, min(shape) // 2)]
+    )
+    offset = predict_offsets(first, second, coarse, shift, 1)
+    shifts = WindowPairs(first, second, coarse, offset).shifts(_FIT)
+    require_match(shifts, coarse)
+    shifts = without_strays(shifts, 1.0)
+    warp = Warp.uniform(shape, _FINEST / 2, shift)
+    nodes = resample(fill_by_median(shifts), coarse, *warp.nodes)
+    warp = replace(warp, coefficients=nodes)
+
+    pulled = without_nan(warp.pull_back(second))
+    still = np.zeros_like(fine.corners)
+    rest = WindowPairs(first, pulled, fine, still).shifts(_FIT)
+    rest = without_strays(rest, 1.0).reshape(2, -1)
+    found = np.flatnonzero(np.isfinite(rest[0]))
+    sites = warp.sites(upload(fine.centres, rest).take(found, axis=1))
+    total = sites.sample(warp.coefficients) + rest.take(found, axis=1)
+    warp = warp.fitted(sites, total, np.full_like(total[0], 0.3))
+
+    warp = replace(warp, coefficients=download(warp.coefficients))
+    sites = warp.sites(np.clip(places, 0, np.array(shape)[::-1, None] - 1))
+    steps = (np.array(np.gradient(warp.coefficients, axis=(1, 2))) ** 2).sum(
+        axis=(0, 1)
+    )
+    return sites.sample(warp.coefficients).T, 0.25 + 0.25 * sites.sample(steps[None])[0]
+
+
+def _voting(beads: Array, width: float) -> Array:
+    """Blur away what is finer than a bead; the root keeps dust from outvoting them."""
+    if on_device(beads):
+        radius = int(np.ceil(3 * 0.7 * width))
+        ndimage = backend_of(beads).ndimage
+        smooth = ndimage.gaussian_filter(
+            beads, 0.7 * width, mode="constant", radius=radius
+        )
+    else:
+        smooth = blurred(beads, 0.7 * width)
+    return np.sqrt(np.maximum(smooth, 0))

@@ -1,0 +1,75 @@
+"""Which fitted spots are beads that were truly followed."""
+
+import warnings
+
+import numpy as np
+from scipy import ndimage
+
+from tfmuq.errors import TfmWarning
+from tfmuq.piv._gaussians import FLUX, PLACE
+from tfmuq.piv._pairing import Pairing, require_beads
+from tfmuq.piv._points import medians
+from tfmuq.piv._shifts import SpotFits
+from tfmuq.piv._spots import SpotImage
+
+_MUCH_UNMATCHED = 0.02
+_REGION = 3  # bead spacings
+_FAR = 12  # χ² of two degrees of freedom, which one true bead in 400 exceeds
+
+
+def followed(
+    reference: SpotImage, deformed: SpotImage, pairing: Pairing, fits: SpotFits
+) -> np.ndarray:
+    """Tell which of the reference's spots (n,) to report."""
+    flux, paired = reference.spots[:, FLUX], pairing.partner >= 0
+    there = (
+        (fits.seen > 0.85)
+        & (fits.significance > 3)
+        & (abs(fits.brightening) < np.hypot(0.3, 3 * fits.brightening_error))
+        & (fits.brightening > np.log(0.4))
+        & (fits.variance < deformed.width**2 / 2)
+    )
+    # A bead may depart from its neighbours only if there is no doubt that it is a bead.
+    bright = flux / medians(flux, pairing.neighbours)
+    clear = paired & (fits.significance > 8) & (fits.misfit < 4) & (bright > 0.3)
+    # Dust on the optics is as clear, but stays where it was.
+    clear &= (fits.shift**2).sum(axis=1) > _FAR * fits.variance
+    gap = ((fits.shift - pairing.shift) ** 2).sum(axis=1)
+    near = gap < _FAR * (pairing.variance + fits.variance)
+    kept = there & (clear | near & (paired | (bright > 0.5)))
+    require_beads(int(kept.sum()))
+
+    places = reference.spots[:, PLACE]
+    due = deformed.shows(places + pairing.shift) & (flux > np.median(flux[kept]) / 2)
+    lost = _in_unmatched_regions(places / reference.spacing, kept & paired, due)
+    require_beads(int(np.sum(kept & ~lost)))
+    if (share := lost[due].mean()) > _MUCH_UNMATCHED:
+        warnings.warn(
+            f"{share:.0%} of the beads lie in regions that do not match between the "
+            "images, and were left out. If the cell is there, it may move them too far",
+            TfmWarning,
+            stacklevel=2,
+        )
+    return kept & ~lost
+
+
+def _in_unmatched_regions(
+    places: np.ndarray, found: np.ndarray, due: np.ndarray
+) -> np.ndarray:
+    """Tell around which spots far fewer of those `due` were `found` than is usual.
+
+    Among unrelated beads, a few always lie close enough to pass for partners.
+    `places` (n, 2) are in bead spacings.
+    """
+    where = np.maximum(places.T, 0) / _REGION
+    cells = where.astype(int)
+    maps = np.zeros((2, *cells.max(axis=1) + 1))
+    for one, weights in zip(maps, (found & due, due), strict=True):
+        np.add.at(one, tuple(cells), 1.0 * weights)
+    hits, count = (
+        ndimage.map_coordinates(one, where - 0.5, order=1, mode="nearest")
+        for one in ndimage.gaussian_filter(maps, (0, 0.8, 0.8), mode="constant")
+    )
+    usual = np.percentile((hits / (count + 1e-9))[due], 70)
+    # Half a usual bead in each region spares the sparse ones.
+    return (hits + usual / 2) / (count + 1 / 2) < 0.55 * usual

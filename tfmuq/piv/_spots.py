@@ -1,0 +1,133 @@
+"""An image as a background, round Gaussian spots and a residual."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tfmuq.piv._background import block_levels, subtract_levels
+from tfmuq.piv._gaussians import ALL_PASS, FLUX, SIGMA, add_spots, refine
+
+# The prior on a spot of which nothing is known, in typical σ and then relative.
+_PLACE_SPREAD, _FLUX_SPREAD, _SIGMA_SPREAD = 1.0, 3.0, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class SpotImage:
+    """An image taken apart.
+
+    To spare copies, `joined_by`, `without` and `refine` work on the residual in place,
+    which spoils the instance that they were called on.
+
+    Attributes
+    ----------
+    live : ndarray, shape (ny, nx)
+        The image, with NaN where it holds nothing.
+    spots : ndarray, shape (n, 4)
+        x, y, flux and σ; lengths are in px.
+    residual : ndarray, shape (ny, nx)
+        The image less its background and its spots.
+    width, noise : float
+        A typical spot's σ in px, and a pixel's standard error.
+    area : int
+        The count of live pixels.
+    """
+
+    live: np.ndarray
+    spots: np.ndarray
+    residual: np.ndarray
+    width: float
+    noise: float
+    area: int
+
+    @classmethod
+    def without_spots(cls, live: np.ndarray, width: float) -> Self:
+        residual = subtract_levels(live, block_levels(live), np.nan)
+        area = int(np.count_nonzero(live == live))
+        return cls(live, np.empty((0, 4)), residual, width, _pixel_noise(live), area)
+
+    @property
+    def spacing(self) -> float:
+        """The side of the square that holds one spot on average, in px."""
+        return float(np.sqrt(self.area / max(int(self.certain.sum()), 1)))
+
+    @property
+    def certain(self) -> np.ndarray:
+        """Which spots (n,) are too bright to be peaks of noise."""
+        return self.spots[:, FLUX] > 4.5 * self.flux_error
+
+    @property
+    def flux_error(self) -> np.ndarray:
+        """The standard error (n,) of each spot's flux, at its given σ."""
+        return np.sqrt(4 * np.pi) * self.spots[:, SIGMA] * self.noise
+
+    def shows(self, places: np.ndarray, margin: float = 1) -> np.ndarray:
+        """Tell whether all is live within `margin` σ of each of `places` (n, 2)."""
+        height, width = self.live.shape
+        seen = np.ones(len(places), bool)
+        for corner in set(itertools.product((-margin, margin), repeat=2)):
+            x, y = np.rint(places + self.width * np.array(corner)).astype(int).T
+            seen &= (x >= 0) & (x < width) & (y >= 0) & (y < height)
+            seen &= np.isfinite(self.live[y % height, x % width])
+        return seen
+
+    def with_spots(self, spots: np.ndarray) -> Self:
+        """Explain the image by other `spots`, over the same background."""
+        residual = self.residual.copy()
+        add_spots(residual, self.spots, 1.0, ALL_PASS)
+        add_spots(residual, spots, -1.0, ALL_PASS)
+        return replace(self, spots=spots, residual=residual)
+
+    def joined_by(self, spots: np.ndarray) -> Self:
+        add_spots(self.residual, spots, -1.0, ALL_PASS)
+        return replace(self, spots=np.concatenate([self.spots, spots]))
+
+    def without(self, which: np.ndarray) -> Self:
+        add_spots(self.residual, self.spots[which], 1.0, ALL_PASS)
+        return replace(self, spots=self.spots[~which])
+
+    def levelled(self) -> Self:
+        """Estimate the background anew, now that the spots do not raise it."""
+        bare = self.live.copy()
+        add_spots(bare, self.spots, -1.0, ALL_PASS)
+        return replace(self, residual=subtract_levels(bare, block_levels(bare), np.nan))
+
+    def refine(
+        self,
+        expected: np.ndarray | None = None,
+        spread: np.ndarray | None = None,
+        target: np.ndarray | None = None,
+        *,
+        noise: float,
+        tolerance: float,
+        sweeps: int,
+    ) -> None:
+        """Fit the spots; the arguments are those of `_gaussians.refine`.
+
+        `expected` and `target` (m, 4), and `spread` (4,), are for the first m spots.
+        The others are only expected to be of the typical width.
+        """
+        centres, targets = self.spots.copy(), np.zeros_like(self.spots)
+        centres[:, SIGMA] = self.width
+        place = _PLACE_SPREAD * self.width
+        scales = np.tile([place, place, _FLUX_SPREAD, _SIGMA_SPREAD], (len(centres), 1))
+        if expected is not None:
+            known = slice(len(expected))
+            centres[known], scales[known], targets[known] = expected, spread, target
+        prior = centres, scales, targets
+        refine(self.residual, self.spots, *prior, ALL_PASS, noise, tolerance, sweeps)
+
+
+def robust_std(deviations: np.ndarray) -> float:
+    """The standard deviation of normal `deviations` from zero, by their median."""
+    return 1.4826 * float(np.median(abs(deviations)))
+
+
+def _pixel_noise(live: np.ndarray) -> float:
+    """From second differences along both axes, to which spots add little."""
+    rows = live[:-2:3] - 2 * live[1:-1:3] + live[2::3]
+    both = rows[:, :-2:3] - 2 * rows[:, 1:-1:3] + rows[:, 2::3]
+    both = both[np.isfinite(both)]
+    # The image is scaled to order one, so the floor only serves one without noise.
+    return max(robust_std(both) / 6, 1e-4) if both.size else 1.0
