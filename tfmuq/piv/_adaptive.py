@@ -27,7 +27,7 @@ def _measure(
     tracker: Tracker,
     grid: WindowGrid,
     deformed: BeadImage,
-    shift: np.ndarray,
+    shift: np.ndarray | None,
     rng: np.random.Generator,
 ) -> Vectors:
     beads, shape = tracker.track(deformed, shift), deformed.live.shape

@@ -170,7 +170,7 @@ def measure_series(
     for number, image in zip(frames, images, strict=True):
         try:
             loaded = _usable(image)
-            shift = bool(align) * relaxed.thumbnail.shift_to(loaded.thumbnail)
+            shift = relaxed.thumbnail.shift_to(loaded.thumbnail) if align else None
             vectors = measure(loaded, shift, np.random.default_rng([seed, number]))
         except InputError as error:
             yield str(error)

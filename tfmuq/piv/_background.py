@@ -94,6 +94,23 @@ def _live_range(image: Array) -> tuple[float, float]:
 
 def block_levels(image: Array) -> Array:
     """Estimate the background of each block, ignoring NaN."""
+    return _mended(middle_pair(_block_samples(image))[..., 1])
+
+
+def block_floors(image: np.ndarray, noise: float) -> np.ndarray:
+    """Do the same on the host for beads so dense that they raise a block's median.
+
+    `noise` is a pixel's standard error.
+    """
+    ordered = np.sort(_block_samples(image))  # NaN go last
+    count = np.count_nonzero(ordered == ordered, axis=-1, keepdims=True)
+    picks = np.take_along_axis(ordered, count // [5, 2], axis=-1)
+    # Noise alone puts the lowest fifth 0.84 σ below the median; the rest is a margin.
+    return np.minimum(_mended(picks[..., 0]) + 1.3 * noise, _mended(picks[..., 1]))
+
+
+def _block_samples(image: Array) -> Array:
+    """Return a quarter of each block's pixels, shape (rows, columns, n)."""
     rows, columns = (-(-length // _BLOCK) for length in image.shape)
     sample = image[::2, ::2]
     half = _BLOCK // 2
@@ -102,10 +119,13 @@ def block_levels(image: Array) -> Array:
         (0, columns * half - sample.shape[1]),
     ]
     blocks = np.pad(sample, padding, mode="symmetric").reshape(rows, half, -1, half)
-    medians = middle_pair(blocks.swapaxes(1, 2).reshape(rows, columns, -1))[..., 1]
-    medians = fill_from_nearest(medians, np.isnan(medians))
+    return blocks.swapaxes(1, 2).reshape(rows, columns, -1)
+
+
+def _mended(levels: Array) -> Array:
+    levels = fill_from_nearest(levels, np.isnan(levels))
     # A block that one bright bead fills must not dig a hole around it.
-    return backend_of(image).ndimage.median_filter(medians, 3, mode="nearest")
+    return backend_of(levels).ndimage.median_filter(levels, 3, mode="nearest")
 
 
 @numba.njit(cache=True, nogil=True)

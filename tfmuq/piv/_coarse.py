@@ -8,7 +8,6 @@ from tfmuq._backend import Array, backend_of, download, on_device, upload
 from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
 from tfmuq.piv._filters import blurred
 from tfmuq.piv._gaps import without_nan
-from tfmuq.piv._images import BeadImage
 from tfmuq.piv._neighbours import fill_by_median, require_match, without_strays
 from tfmuq.piv._passes import predict_offsets, resample
 from tfmuq.piv._warp import Warp
@@ -18,18 +17,11 @@ _FIT = SUBPIXEL_FITS["gaussian"]
 _FINEST = 32  # px
 
 
-def coarse_shifts(
-    reference: BeadImage,
-    deformed: BeadImage,
-    shift: np.ndarray,
-    places: np.ndarray,
-    width: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shift (n, 2) at `places` (2, n), and a component's variance (n,).
+def correlate_field(first: Array, second: Array, shift: np.ndarray) -> Warp:
+    """Return the field between two `voting` images to about a pixel, on the host.
 
-    `shift` is the beads' common motion, roughly, and `width` their σ. All are in px.
+    `shift` is the beads' common motion, roughly, in whole px.
     """
-    first, second = (_voting(image.beads, width) for image in (reference, deformed))
     shape = first.shape
     coarse, fine = (
         WindowGrid.covering(shape, size, size // 2)
@@ -53,15 +45,20 @@ def coarse_shifts(
     total = sites.sample(warp.coefficients) + rest.take(found, axis=1)
     warp = warp.fitted(sites, total, np.full_like(total[0], 0.3))
 
-    warp = replace(warp, coefficients=download(warp.coefficients))
-    sites = warp.sites(np.clip(places, 0, np.array(shape)[::-1, None] - 1))
+    return replace(warp, coefficients=download(warp.coefficients))
+
+
+def first_guess(warp: Warp, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shift (n, 2) at `places` (n, 2), and a component's variance (n,)."""
+    sites = warp.sites(np.clip(places, 0, np.array(warp.image_shape)[::-1] - 1).T)
+    # A window averages the field, and so errs most where that is steep.
     steps = (np.array(np.gradient(warp.coefficients, axis=(1, 2))) ** 2).sum(
         axis=(0, 1)
     )
     return sites.sample(warp.coefficients).T, 0.25 + 0.25 * sites.sample(steps[None])[0]
 
 
-def _voting(beads: Array, width: float) -> Array:
+def voting(beads: Array, width: float) -> Array:
     """Blur away what is finer than a bead; the root keeps dust from outvoting them."""
     if on_device(beads):
         radius = int(np.ceil(3 * 0.7 * width))

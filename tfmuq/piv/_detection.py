@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tfmuq.piv._filters import blurred, concavity, summits
-from tfmuq.piv._gaussians import ELONGATION, FLUX, PLACE, SIGMA, moments
+from tfmuq.piv._gaussians import ELONGATION, FLUX, PLACE, SIGMA, moments, passed
 from tfmuq.piv._points import medians, nearest
-from tfmuq.piv._spots import SpotImage
+from tfmuq.piv._spots import SpotImage, typical_flux
 
 # In standard errors. Noise gives many such peaks, but they find no partner.
 _DETECTION = 2.6
@@ -21,9 +21,19 @@ _MISFIT = 0.02  # of a spot's height; how far a Gaussian is from an Airy pattern
 _AROUND = 8  # spots that say what is usual in a place
 
 
-def find_spots(live: np.ndarray, width: float) -> SpotImage:
-    """Take apart an image (ny, nx) whose spots have a σ of roughly `width` px."""
+def find_spots(live: np.ndarray, width: float, blur: float = 0) -> SpotImage:
+    """Take apart an image (ny, nx) whose spots have a σ of roughly `width` px.
+
+    That is after it has been blurred by `blur` px.
+    """
     image = SpotImage.without_spots(live, width)
+    if blur:
+        known = np.isfinite(live)
+        soft = blurred(live, blur) / np.where(
+            known, blurred(known.astype("f"), blur), np.nan
+        )
+        # Blur hides the noise from single pixels, but hardly from a spot.
+        image = replace(SpotImage.without_spots(soft, width), noise=image.noise)
     spots = _sharp_spots(image)
     if len(spots) < len(matched := _faint_spots(image)) / 2:
         spots = matched  # in heavy noise, only a matched filter sees most beads
@@ -31,6 +41,20 @@ def find_spots(live: np.ndarray, width: float) -> SpotImage:
     image = _fitted(image.levelled(), 1)
     image = _fitted(image.joined_by(_faint_spots(image)), 1)
     return _pruned(_fitted(_split(image), 3))
+
+
+def find_fine_spots(live: np.ndarray, width: float, band: np.ndarray) -> SpotImage:
+    """Do the same on the finest scales alone, which `band` passes."""
+    image = SpotImage.without_spots(live, width, band)
+    for _ in range(2):
+        image = _fitted(image.joined_by(_faint_spots(image)), 3)
+    return _pruned(image)
+
+
+def on_fine_scales(image: SpotImage, band: np.ndarray) -> SpotImage:
+    """Fit the same spots again, to what `band` passes of the image."""
+    fine = SpotImage.without_spots(image.live, image.width, band)
+    return _fitted(replace(fine, noise=image.noise).joined_by(image.spots), 4)
 
 
 def _sharp_spots(image: SpotImage) -> np.ndarray:
@@ -45,7 +69,7 @@ def _sharp_spots(image: SpotImage) -> np.ndarray:
     # Shot noise is higher on a bead than this error says, hence the wider margin.
     peaks = summits(concavity(blurred(image.residual, blur)), 5 * error)
     spots = _as_spots(peaks, np.pi * (image.width**2 + blur**2) ** 2, image.width)
-    bright = spots[:, FLUX] > _FAINTEST * _typical_flux(spots)
+    bright = spots[:, FLUX] > _FAINTEST * typical_flux(spots)
     return spots[bright & image.shows(spots[:, PLACE], 0)]
 
 
@@ -53,15 +77,16 @@ def _faint_spots(image: SpotImage) -> np.ndarray:
     """Find the spots that are left in the residual, by a matched filter."""
     smooth = blurred(image.residual, image.width)
     area = 4 * np.pi * image.width**2
-    error = image.noise / np.sqrt(area)
+    share = passed(image.band, image.width, 0)
+    error = image.noise * np.sqrt(share / area)
     peaks = summits(smooth, _DETECTION * error)
     if len(image.spots):
         # With most spots gone, the dips show how much haze and coloured noise pass.
         sample = smooth[::5, ::5][np.isfinite(image.live[::5, ::5])]
         peaks = peaks[peaks[:, 2] > -_DETECTION * np.percentile(sample, 16)]
-    spots = _as_spots(peaks, area, image.width)
+    spots = _as_spots(peaks, area / share, image.width)
     everything = np.vstack([spots, image.spots])
-    spots = spots[spots[:, FLUX] > _FAINTEST * _typical_flux(everything)]
+    spots = spots[spots[:, FLUX] > _FAINTEST * typical_flux(everything)]
     return spots[~_in_halo(spots, image.spots)]
 
 
@@ -89,10 +114,9 @@ def _fitted(image: SpotImage, sweeps: int) -> SpotImage:
     spots = image.spots
     if not len(spots):
         return image
-    height = _typical_flux(spots) / (2 * np.pi * image.width**2)
-    noise = np.hypot(image.noise, _MISFIT * height)
+    noise = np.hypot(image.noise, _MISFIT * image.height)
     image.refine(noise=noise, tolerance=0.7, sweeps=sweeps)
-    clear = spots[:, FLUX] >= _typical_flux(spots) / 2
+    clear = spots[:, FLUX] >= image.typical_flux / 2
     return replace(image, width=float(np.median(spots[clear, SIGMA])))
 
 
@@ -123,9 +147,7 @@ def _split(image: SpotImage) -> SpotImage:
 
 def _pruned(image: SpotImage) -> SpotImage:
     """Drop the spots that faded in the fit, and merge those that met."""
-    least = np.maximum(
-        _DETECTION * image.flux_error, _FAINTEST * _typical_flux(image.spots)
-    )
+    least = np.maximum(_DETECTION * image.flux_error, _FAINTEST * image.typical_flux)
     image = image.without(image.spots[:, FLUX] < least)
     tree = KDTree(image.spots[:, PLACE], balanced_tree=False, compact_nodes=False)
     pairs = tree.query_pairs(_CLOSEST * image.width, output_type="ndarray")
@@ -140,12 +162,3 @@ def _pruned(image: SpotImage) -> SpotImage:
     gone = np.zeros(len(image.spots), bool)
     gone[pairs] = True
     return image.without(gone).joined_by(merged)
-
-
-def _typical_flux(spots: np.ndarray) -> float:
-    """The median, with less say for faint peaks of noise and none more for dust."""
-    if not len(spots):
-        return 0.0
-    flux = np.sort(spots[:, FLUX])
-    below = np.cumsum(np.minimum(flux, flux[int(0.9 * len(flux))]))
-    return float(flux[np.searchsorted(below, below[-1] / 2)])

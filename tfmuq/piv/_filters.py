@@ -33,6 +33,14 @@ def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
     return result
 
 
+def band_passed(image: np.ndarray, band: np.ndarray) -> np.ndarray:
+    """Sum blurs of `image`; the rows of `band` are their weights and variances."""
+    result = np.zeros_like(image)
+    for weight, variance in band.tolist():
+        result += weight * (blurred(image, variance**0.5) if variance else image)
+    return result
+
+
 @numba.njit(cache=True, nogil=True)
 def concavity(image: np.ndarray) -> np.ndarray:
     """Return minus the Laplacian of a float32 image, and zero on its outer ring."""

@@ -27,6 +27,19 @@ _CELL = 4  # px, of the map that says where the residual has changed
 _FAST = {"contract", "reassoc", "arcp", "nsz"}
 
 
+def squared(band: np.ndarray) -> np.ndarray:
+    """Return the filter that applies `band` twice."""
+    weights, variances = band.T
+    pairs = np.outer(weights, weights), np.add.outer(variances, variances)
+    return np.reshape(pairs, (2, -1)).T
+
+
+def passed(band: np.ndarray, sigma: float, order: int) -> float:
+    """The share of the power in a spot's derivative of `order` that `band` passes."""
+    weights, variances = band.T
+    return float(weights @ (1 + variances / (2 * sigma**2)) ** -(order + 1))
+
+
 @numba.njit(cache=True, nogil=True, fastmath=_FAST, inline="always")
 def _profile(
     centre: float, sigma: float, length: int, values: np.ndarray

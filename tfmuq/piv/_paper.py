@@ -61,11 +61,12 @@ class PaperPiv(WindowMethod):
         reference: BeadImage,
         grid: WindowGrid,
         deformed: BeadImage,
-        shift: np.ndarray,
+        shift: np.ndarray | None,
         rng: np.random.Generator,
     ) -> Vectors:
         raw = self.background == "raw"
         first, second = (one.raw if raw else one.beads for one in (reference, deformed))
+        shift = np.zeros(2, np.int64) if shift is None else shift
         offset = predict_offsets(first, second, grid, shift, self.passes - 1)
         pairs = WindowPairs(first, second, grid, offset)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from tfmuq._backend import Array, backend_of, download, upload
+from tfmuq._backend import backend_of, download, upload
 from tfmuq.piv._gaps import without_nan
 from tfmuq.piv._images import BeadImage, prepare
 from tfmuq.piv._windows import WindowGrid, cut_windows
@@ -15,12 +15,11 @@ _SMALLEST_IMAGE = 48  # px
 
 def choose_binning(image: BeadImage) -> tuple[int, float]:
     """Return the pixels to bin along each axis, and the beads' σ in binned px."""
-    factor, width = 1, _spot_width(without_nan(image.evened))
+    factor, width = 1, spot_width(image)
     while width > _WIDEST and min(image.live.shape) >= 2 * factor * _SMALLEST_IMAGE:
         factor *= 2
-        width = _spot_width(without_nan(binned(image, factor).evened))
-    # Rounded, so that every device starts the fit from the same number.
-    return factor, round(width, 2)
+        width = spot_width(binned(image, factor))
+    return factor, width
 
 
 def binned(image: BeadImage, factor: int) -> BeadImage:
@@ -33,8 +32,9 @@ def binned(image: BeadImage, factor: int) -> BeadImage:
     return prepare(means, "the binned image")
 
 
-def _spot_width(beads: Array) -> float:
+def spot_width(image: BeadImage) -> float:
     """The beads' σ in px, from the spectrum under the blur that best shows them."""
+    beads = without_nan(image.evened)
     size = min(64, min(beads.shape) // 2)
     spacing = min(max(size, int(np.sqrt(beads.size) / 16)), min(beads.shape) - size)
     corners = WindowGrid.covering(beads.shape, size, spacing).corners
@@ -52,4 +52,5 @@ def _spot_width(beads: Array) -> float:
     best = np.argmin(variance)
     curvature = np.sum(k2**2 * passed[best] * (power - noise)) / signal[best]
     width2 = 2 / max(curvature, 0.01) - _BLURS[best] ** 2
-    return float(np.sqrt(max(width2, 0.5)))
+    # Rounded, so that every device starts the fit from the same number.
+    return round(float(np.sqrt(max(width2, 0.3))), 2)

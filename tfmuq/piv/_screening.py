@@ -31,7 +31,8 @@ def followed(
     )
     # A bead may depart from its neighbours only if there is no doubt that it is a bead.
     bright = flux / medians(flux, pairing.neighbours)
-    clear = paired & (fits.significance > 8) & (fits.misfit < 4) & (bright > 0.3)
+    clear = paired & (fits.significance > 5) & (fits.misfit < 4) & (bright > 0.3)
+    clear &= abs(fits.brightening) < 2.5 * fits.brightening_error
     # Dust on the optics is as clear, but stays where it was.
     clear &= (fits.shift**2).sum(axis=1) > _FAR * fits.variance
     gap = ((fits.shift - pairing.shift) ** 2).sum(axis=1)

@@ -18,6 +18,8 @@ from tfmuq.piv._gaussians import (
     SHAPE,
     SIGMA,
     moments,
+    passed,
+    squared,
 )
 from tfmuq.piv._pairing import Pairing
 from tfmuq.piv._points import medians, nearest
@@ -26,6 +28,7 @@ from tfmuq.piv._spots import SpotImage, robust_std
 _MEDIAN_OF_SIX = 0.891  # that of χ² with six degrees of freedom, over its mean
 # The noise of similar and nearby spots counts as this many samples in a spot's own six.
 _POOLED_SAMPLES = 10
+_TILT = 0.4  # σ of error for each unit of stray brightness, as under a faint glow
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +66,9 @@ def fit_shifts(reference: SpotImage, deformed: SpotImage, pairing: Pairing) -> S
     expected = _as_neighbours(spots, partners, around)
     # A partner of another brightness is a part of the spot, or holds another bead too.
     whole = abs(np.log(partners[:, FLUX] / expected[:, FLUX])) < 0.2
-    whole = paired & (whole | (pairing.variance > (width / 2) ** 2))
+    departs = (((partners - spots)[:, PLACE] - pairing.shift) ** 2).sum(axis=1)
+    close = (width / 2) ** 2
+    whole = paired & ((pairing.variance > close) | (whole & (departs > close)))
     expected[:, PLACE] = np.where(
         whole[:, None], partners[:, PLACE], spots[:, PLACE] + pairing.shift
     )
@@ -74,8 +79,7 @@ def fit_shifts(reference: SpotImage, deformed: SpotImage, pairing: Pairing) -> S
     unclaimed = deformed.certain
     unclaimed[pairing.partner[paired]] = False
     lone = deformed.spots[unclaimed]
-    unexplained = moments(image.residual, lone)[:, FLUX] / lone[:, FLUX]
-    image = image.joined_by(lone[unexplained > 0.7])
+    image = image.joined_by(lone[_unexplained(image, lone) > 0.7])
 
     after = expected.copy()
     spread = np.array([2 * width, 2 * width, 0.05, 0.03])
@@ -98,6 +102,12 @@ def fit_shifts(reference: SpotImage, deformed: SpotImage, pairing: Pairing) -> S
             spread[FLUX:] = [robust_std(one) + 1e-3 for one in change.T]
 
     now = moments(image.residual, after)
+    # What the band passes of a spot's derivatives, and of the noise in their moments.
+    shares, noises = (
+        np.array([passed(band, width, order) for order in range(4)])
+        for band in (image.band, squared(image.band))
+    )
+    noises /= noises[ORDERS[SHAPE]].mean()
     area = 4 * np.pi * after[:, SIGMA] ** 2
     misfit = ((now - before)[:, SHAPE] ** 2).mean(axis=1) / area
     pooled = _usual_at(expected[:, FLUX] / area, misfit, paired)
@@ -105,24 +115,40 @@ def fit_shifts(reference: SpotImage, deformed: SpotImage, pairing: Pairing) -> S
     pixel = (_POOLED_SAMPLES * pooled + 6 * misfit) / (_POOLED_SAMPLES + 6)
     flux = np.minimum(expected[:, FLUX], after[:, FLUX])
     # The prior holds the flux of a faint spot up, even if it has gone.
-    light = np.maximum(after[:, FLUX] + (now - before)[:, FLUX], 1e-3 * flux)
+    light = np.maximum(
+        after[:, FLUX] + (now - before)[:, FLUX] / shares[0], 1e-3 * flux
+    )
     variance = 4 * np.pi * pixel * (after[:, SIGMA] ** 4 + spots[:, SIGMA] ** 4)
+    variance *= noises[1] / shares[1] ** 2
+    variance *= (
+        _crowding(after, fitted)
+        * _flatness((now + before) / 2, flux * shares[1])
+        / flux**2
+    )
+    brightening = np.log(light / expected[:, FLUX])
+    error = np.sqrt(2 * area * pooled * noises[0]) / shares[0] / expected[:, FLUX]
+    error = np.hypot(error, spread[FLUX])
+    # Where brightness scatters by more than that, other light has come or gone. It
+    # tilts the ground under the beads too, which their shapes hardly show.
+    scatter = 1.4826 * medians(abs(brightening), around)
+    stray = np.maximum(scatter**2 - 2 * medians(error, around) ** 2, 0)
     seen = np.zeros(len(spots))
     seen[fitted] = np.minimum(before[fitted, SEEN], now[fitted, SEEN])
     return SpotFits(
         shift=(after - spots)[:, PLACE],
-        variance=variance
-        / flux**2
-        * _crowding(after, fitted)
-        * _flatness((now + before) / 2, flux),
-        brightening=np.log(light / expected[:, FLUX]),
-        brightening_error=np.hypot(
-            np.sqrt(2 * area * pooled) / expected[:, FLUX], spread[FLUX]
-        ),
-        significance=light / (deformed.noise * np.sqrt(area)),
+        variance=variance + (_TILT * width) ** 2 * stray,
+        brightening=brightening,
+        brightening_error=np.sqrt(error**2 + stray),
+        significance=light / (deformed.noise * np.sqrt(area / shares[0])),
         misfit=misfit / pooled,
         seen=seen,
     )
+
+
+def _unexplained(image: SpotImage, spots: np.ndarray) -> np.ndarray:
+    """The light that the residual holds in the shape of `spots`, over their own."""
+    share = passed(image.band, image.width, 0)
+    return moments(image.residual, spots)[:, FLUX] / (share * spots[:, FLUX])
 
 
 def _moments_to_come(reference: SpotImage, expected: np.ndarray) -> np.ndarray:

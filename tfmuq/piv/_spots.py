@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from tfmuq.piv._background import block_levels, subtract_levels
-from tfmuq.piv._gaussians import ALL_PASS, FLUX, SIGMA, add_spots, refine
+from tfmuq.piv._background import block_floors, block_levels, subtract_levels
+from tfmuq.piv._filters import band_passed
+from tfmuq.piv._gaps import without_nan
+from tfmuq.piv._gaussians import ALL_PASS, FLUX, SIGMA, add_spots, passed, refine
 
 # The prior on a spot of which nothing is known, in typical σ and then relative.
 _PLACE_SPREAD, _FLUX_SPREAD, _SIGMA_SPREAD = 1.0, 3.0, 0.1
@@ -32,6 +34,8 @@ class SpotImage:
         A typical spot's σ in px, and a pixel's standard error.
     area : int
         The count of live pixels.
+    band : ndarray, shape (k, 2)
+        The filter that the residual has passed; see `_gaussians`.
     """
 
     live: np.ndarray
@@ -40,12 +44,27 @@ class SpotImage:
     width: float
     noise: float
     area: int
+    band: np.ndarray
 
     @classmethod
-    def without_spots(cls, live: np.ndarray, width: float) -> Self:
-        residual = subtract_levels(live, block_levels(live), np.nan)
+    def without_spots(
+        cls, live: np.ndarray, width: float, band: np.ndarray = ALL_PASS
+    ) -> Self:
+        noise = _pixel_noise(live)
+        bare = subtract_levels(live, block_floors(live, noise), np.nan)
+        residual = bare if band is ALL_PASS else band_passed(bare, band)
         area = int(np.count_nonzero(live == live))
-        return cls(live, np.empty((0, 4)), residual, width, _pixel_noise(live), area)
+        spots = np.empty((0, 4))
+        return cls(live, spots, residual, width, noise, area, band)
+
+    @property
+    def typical_flux(self) -> float:
+        return typical_flux(self.spots)
+
+    @property
+    def height(self) -> float:
+        """That of a typical spot."""
+        return self.typical_flux / (2 * np.pi * self.width**2)
 
     @property
     def spacing(self) -> float:
@@ -60,7 +79,8 @@ class SpotImage:
     @property
     def flux_error(self) -> np.ndarray:
         """The standard error (n,) of each spot's flux, at its given σ."""
-        return np.sqrt(4 * np.pi) * self.spots[:, SIGMA] * self.noise
+        share = passed(self.band, self.width, 0)
+        return np.sqrt(4 * np.pi / share) * self.spots[:, SIGMA] * self.noise
 
     def shows(self, places: np.ndarray, margin: float = 1) -> np.ndarray:
         """Tell whether all is live within `margin` σ of each of `places` (n, 2)."""
@@ -72,19 +92,23 @@ class SpotImage:
             seen &= np.isfinite(self.live[y % height, x % width])
         return seen
 
+    def without_background(self) -> np.ndarray:
+        """Return the spots and the residual together, with zero for NaN."""
+        return without_nan(self.with_spots(self.spots[:0]).residual)
+
     def with_spots(self, spots: np.ndarray) -> Self:
         """Explain the image by other `spots`, over the same background."""
         residual = self.residual.copy()
-        add_spots(residual, self.spots, 1.0, ALL_PASS)
-        add_spots(residual, spots, -1.0, ALL_PASS)
+        add_spots(residual, self.spots, 1.0, self.band)
+        add_spots(residual, spots, -1.0, self.band)
         return replace(self, spots=spots, residual=residual)
 
     def joined_by(self, spots: np.ndarray) -> Self:
-        add_spots(self.residual, spots, -1.0, ALL_PASS)
+        add_spots(self.residual, spots, -1.0, self.band)
         return replace(self, spots=np.concatenate([self.spots, spots]))
 
     def without(self, which: np.ndarray) -> Self:
-        add_spots(self.residual, self.spots[which], 1.0, ALL_PASS)
+        add_spots(self.residual, self.spots[which], 1.0, self.band)
         return replace(self, spots=self.spots[~which])
 
     def levelled(self) -> Self:
@@ -116,7 +140,16 @@ class SpotImage:
             known = slice(len(expected))
             centres[known], scales[known], targets[known] = expected, spread, target
         prior = centres, scales, targets
-        refine(self.residual, self.spots, *prior, ALL_PASS, noise, tolerance, sweeps)
+        refine(self.residual, self.spots, *prior, self.band, noise, tolerance, sweeps)
+
+
+def typical_flux(spots: np.ndarray) -> float:
+    """The median, with less say for faint peaks of noise and none more for dust."""
+    if not len(spots):
+        return 0.0
+    flux = np.sort(spots[:, FLUX])
+    below = np.cumsum(np.minimum(flux, flux[int(0.9 * len(flux))]))
+    return float(flux[np.searchsorted(below, below[-1] / 2)])
 
 
 def robust_std(deviations: np.ndarray) -> float:

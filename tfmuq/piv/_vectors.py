@@ -74,8 +74,11 @@ class Vectors:
         )
 
 
-FrameMeasurer = Callable[[BeadImage, np.ndarray, np.random.Generator], Vectors]
-"""Measures a deformed frame, given roughly how far (px) it has moved as a whole."""
+FrameMeasurer = Callable[[BeadImage, np.ndarray | None, np.random.Generator], Vectors]
+"""Measures a deformed frame, given roughly how far (px) it has moved as a whole.
+
+That is None where the images are not to be aligned.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
