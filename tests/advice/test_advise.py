@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -6,7 +8,7 @@ import synth
 from tfmuq import InputError, measure_displacement
 from tfmuq.advice import advise, choose_window
 from tfmuq.advice._errors import traction_at
-from tfmuq.advice._spectra import Rings, cutoff, resolution
+from tfmuq.advice._spectra import Rings, resolution
 from tfmuq.report._advice import plot_advice
 
 
@@ -62,13 +64,15 @@ def test_the_adaptive_method_shows_only_the_window_that_was_inverted(adaptive):
     assert not any("energy" in title for title in titles)
 
 
-def test_the_resolution_is_where_the_true_error_overtakes_the_traction(cell, adaptive):
-    t = adaptive.tractions[32]
-    mean = np.array([t.tx[0], t.ty[0]])
-    rings = Rings.on_grid(mean.shape[1:], t.spacing[0])
-    error = rings.power(mean - cell.traction(t.x, t.y[:, None]))
-    true = cutoff(rings.wavelength, rings.power(mean), error) / 2
-    assert resolution(t) == pytest.approx(true, rel=0.2)
+def test_the_papers_resolution_is_where_the_error_overtakes_the_traction(paper):
+    # White noise under a Gaussian of σ 2 nodes, with white errors a tenth as high.
+    noise = np.random.default_rng(0).normal(size=(2, 1, 17, 128, 128))
+    tx, ty = ndimage.gaussian_filter(noise[:, :, :1], 2, mode="wrap", axes=(-2, -1))
+    x, (ex, ey) = 0.5 * np.arange(128), 0.1 * noise[:, :, 1:]
+    maps = {"tx": tx[0], "ty": ty[0], "tx_draws": tx + ex, "ty_draws": ty + ey}
+    t = replace(paper.tractions[48], x=x, y=x, **maps)
+    wavenumber = np.sqrt(2 * np.log(10))  # at which exp(-k²σ²/2) is a tenth; σ is 1 µm
+    assert resolution(t) == pytest.approx(np.pi / wavenumber, rel=0.05)
 
 
 def test_rings_put_a_wave_at_its_wavelength():

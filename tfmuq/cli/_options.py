@@ -165,8 +165,8 @@ class Gel:
         str | None,
         _gel(
             metavar="UM|TOP-BOTTOM",
-            help="Depth of the imaged beads in µm, or a layer such as 0-1.",
-            show_default="the surface, or the layer that their motion shows",
+            help="Depth of the imaged beads in µm, or a layer such as 0-1. Without "
+            "it, the surface, or the layer that their motion shows.",
         ),
     ] = None
     young_std: Annotated[
@@ -263,8 +263,7 @@ class Inference:
         _inferring(
             metavar="UM",
             help="Give maps and readouts of the traction averaged by a Gaussian of "
-            "this σ, so that experiments compare.",
-            show_default="none",
+            "this σ, so that experiments compare. By default, none.",
         ),
     ] = None
     shared_prior: Annotated[

@@ -64,9 +64,13 @@ def _measurement(s: Mapping[str, Setting]) -> Iterator[str]:
     )
     windows = f"{s['window']} px windows spaced {s['spacing']} px apart"
     if s.get("displacement_method", s["method"]) == "adaptive":
+        # The first release, which tracked otherwise, did not record the spacing.
+        how = "cross-correlation and iterative image deformation"
+        if "bead_spacing" in s:
+            how = "fitting Gaussian spots and pairing them between the images"
         yield (
-            "Single beads were followed by cross-correlation and iterative image "
-            f"deformation; displacement maps and their errors are fits in {windows}."
+            f"Single beads were followed by {how}; displacement maps and their errors "
+            f"are fits in {windows}."
         )
     else:
         passes = f" in {s['passes']} passes" if int(s.get("passes", 1)) > 1 else ""
@@ -95,8 +99,8 @@ def _inversion(s: Mapping[str, Setting]) -> Iterator[str]:
     if s.get("method") == "adaptive":
         yield (
             "Tractions were inferred by Bayesian inversion with an open boundary and "
-            "a Gaussian prior whose smoothness and local amplitude were learnt from "
-            "the data, so no regularisation parameter was chosen by hand."
+            "a prior whose smoothness and local amplitude were learnt from the "
+            "data, so no regularisation parameter was chosen by hand."
         )
     elif s.get("method") == "paper":
         yield (
