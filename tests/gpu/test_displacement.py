@@ -83,6 +83,16 @@ def test_wide_beads_in_heavy_noise(cuda, method):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [{"bead_sigma": 4, "density": 0.002}, {"cell_glow": 2}, {"fixed_pattern": 0.2}],
+    ids=lambda options: next(iter(options)),
+)
+def test_binned_beads_glow_and_a_fixed_pattern(cuda, options):
+    scene = synth.scene("focal_adhesions", size=224, stress=500, **options)
+    compare(scene.reference, scene.deformed)
+
+
+@pytest.mark.parametrize(
     "names", [("doublet", "AK", "BK"), ("axon", "ref", "def")], ids=lambda one: one[0]
 )
 def test_crop_of_a_real_pair(cuda, data, method, names):

@@ -3,7 +3,8 @@
 import numba
 import numpy as np
 
-_SWEEPS, _FULL_SWEEPS = 16, (0, 1, 8)
+_SWEEPS, _FULL_SWEEPS = 10, (0, 1, 5)  # the others pass over pairs that are settled
+_NEGLIGIBLE = 0.05  # odds
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -30,7 +31,7 @@ def likeliest_partners(
         for c in range(count[i]):
             others[end] = candidates[i, c]
             odds[end] = likelihood[i, c] / (alone[i] * others_alone[others[end]])
-            end += odds[end] > 0.01
+            end += odds[end] > _NEGLIGIBLE
         starts[i + 1] = end
 
     claims, offers = np.zeros(end), np.empty(end)

@@ -8,7 +8,7 @@ from tfmuq._backend import Array, backend_of, download, on_device, upload
 from tfmuq.piv._correlation import SUBPIXEL_FITS, WindowPairs
 from tfmuq.piv._filters import blurred
 from tfmuq.piv._gaps import without_nan
-from tfmuq.piv._neighbours import fill_by_median, require_match, without_strays
+from tfmuq.piv._neighbours import fill_by_median, without_strays
 from tfmuq.piv._passes import predict_offsets, resample
 from tfmuq.piv._warp import Warp
 from tfmuq.piv._windows import WindowGrid
@@ -30,8 +30,9 @@ def correlate_field(first: Array, second: Array, shift: np.ndarray) -> Warp:
     )
     offset = predict_offsets(first, second, coarse, shift, 1)
     shifts = WindowPairs(first, second, coarse, offset).shifts(_FIT)
-    require_match(shifts, coarse)
     shifts = without_strays(shifts, 1.0)
+    # Whether the images match is left to the pairing, which can grow from a poor start.
+    shifts = np.where(np.isnan(shifts).all(), offset.reshape(shifts.shape), shifts)
     warp = Warp.uniform(shape, _FINEST / 2, shift)
     nodes = resample(fill_by_median(shifts), coarse, *warp.nodes)
     warp = replace(warp, coefficients=nodes)
@@ -41,10 +42,10 @@ def correlate_field(first: Array, second: Array, shift: np.ndarray) -> Warp:
     rest = WindowPairs(first, pulled, fine, still).shifts(_FIT)
     rest = without_strays(rest, 1.0).reshape(2, -1)
     found = np.flatnonzero(np.isfinite(rest[0]))
-    sites = warp.sites(upload(fine.centres, rest).take(found, axis=1))
-    total = sites.sample(warp.coefficients) + rest.take(found, axis=1)
-    warp = warp.fitted(sites, total, np.full_like(total[0], 0.3))
-
+    if len(found):
+        sites = warp.sites(upload(fine.centres, rest).take(found, axis=1))
+        total = sites.sample(warp.coefficients) + rest.take(found, axis=1)
+        warp = warp.fitted(sites, total, np.full_like(total[0], 0.3))
     return replace(warp, coefficients=download(warp.coefficients))
 
 

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from tfmuq.piv._filters import blurred, concavity, summits
 from tfmuq.piv._gaussians import ELONGATION, FLUX, PLACE, SIGMA, moments, passed
-from tfmuq.piv._points import medians, nearest
+from tfmuq.piv._points import medians, nearest, nearest_to
 from tfmuq.piv._spots import SpotImage, typical_flux
 
 # In standard errors. Noise gives many such peaks, but they find no partner.
@@ -18,6 +18,7 @@ _CLOSEST = 1.4  # σ; two spots that are closer fit as well as one
 # many σ, and falling as the cube of the distance from there.
 _HALO, _HALO_REACH = 0.25, 3.5
 _MISFIT = 0.02  # of a spot's height; how far a Gaussian is from an Airy pattern
+_GRAIN = 0.35  # of a typical spot; set on a glow twice as bright as a bead
 _AROUND = 8  # spots that say what is usual in a place
 
 
@@ -48,7 +49,9 @@ def find_fine_spots(live: np.ndarray, width: float, band: np.ndarray) -> SpotIma
     image = SpotImage.without_spots(live, width, band)
     for _ in range(2):
         image = _fitted(image.joined_by(_faint_spots(image)), 3)
-    return _pruned(image)
+    # The glow's own grain leaves faint spots, which would pass for partners.
+    image = _pruned(image)
+    return image.without(image.spots[:, FLUX] < _GRAIN * image.typical_flux)
 
 
 def on_fine_scales(image: SpotImage, band: np.ndarray) -> SpotImage:
@@ -100,9 +103,7 @@ def _in_halo(new: np.ndarray, old: np.ndarray) -> np.ndarray:
     """Tell whether each `new` spot may be the skirt of a brighter `old` one."""
     if len(old) <= _AROUND:
         return np.zeros(len(new), bool)
-    places = np.vstack([old[:, PLACE], new[:, PLACE]])
-    known, asked = np.split(np.arange(len(places)), [len(old)])
-    others, own = old[nearest(places, known, asked, 3)], new[:, None]
+    others, own = old[nearest_to(new[:, PLACE], old[:, PLACE], 3)], new[:, None]
     apart = np.linalg.norm((others - own)[..., PLACE], axis=2) / own[..., SIGMA]
     skirt = _HALO / np.maximum(apart / _HALO_REACH, 1) ** 3
     heights = [one[..., FLUX] / one[..., SIGMA] ** 2 for one in (own, others)]

@@ -7,13 +7,13 @@ import numpy as np
 
 
 @numba.njit(cache=True, nogil=True, fastmath={"contract"})
-def blurred(image: np.ndarray, sigma: float) -> np.ndarray:
+def blurred(image: np.ndarray, sigma: float, reach: float = 3.0) -> np.ndarray:
     """Blur a float32 image, in which NaN and the outside count as zero.
 
-    This is `scipy.ndimage.gaussian_filter`, at a fraction of its cost.
+    The kernel ends at `reach` σ. This is `scipy.ndimage.gaussian_filter`, but quicker.
     """
     height, width = image.shape
-    radius = math.ceil(3 * sigma)
+    radius = math.ceil(reach * sigma)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
     weights = (weights / weights.sum()).astype(np.float32)
     result = np.zeros_like(image)
@@ -37,11 +37,12 @@ def band_passed(image: np.ndarray, band: np.ndarray) -> np.ndarray:
     """Sum blurs of `image`; the rows of `band` are their weights and variances."""
     result = np.zeros_like(image)
     for weight, variance in band.tolist():
-        result += weight * (blurred(image, variance**0.5) if variance else image)
+        # The blurs all but cancel, so their tails count.
+        result += weight * (blurred(image, variance**0.5, 5.0) if variance else image)
     return result
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def concavity(image: np.ndarray) -> np.ndarray:
     """Return minus the Laplacian of a float32 image, and zero on its outer ring."""
     result = np.zeros_like(image)
@@ -54,7 +55,7 @@ def concavity(image: np.ndarray) -> np.ndarray:
     return result
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def summits(image: np.ndarray, least: float) -> np.ndarray:
     """Return x, y and the height of each local maximum above `least`: shape (n, 3)."""
     found = []

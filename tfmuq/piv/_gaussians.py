@@ -22,8 +22,10 @@ ORDERS = np.array([1, 1, 0, 2, 2, 2, 3, 3, 3, 3])
 ALL_PASS = np.array([[1.0, 0.0]])
 
 _REACH = 3.5  # σ; a spot has fallen to 0.2% of its height there
+_BAND_REACH = 4.5  # σ; the parts of a high-pass all but cancel, so their tails count
 _LONGEST = 96  # px, the side of a spot's patch
 _CELL = 4  # px, of the map that says where the residual has changed
+# Unsigned indices and NumPy's error model spare the checks that would halve the speed.
 _FAST = {"contract", "reassoc", "arcp", "nsz"}
 
 
@@ -40,25 +42,29 @@ def passed(band: np.ndarray, sigma: float, order: int) -> float:
     return float(weights @ (1 + variances / (2 * sigma**2)) ** -(order + 1))
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST, inline="always")
+@numba.njit(
+    cache=True, nogil=True, fastmath=_FAST, error_model="numpy", inline="always"
+)
 def _profile(
-    centre: float, sigma: float, length: int, values: np.ndarray
+    centre: float, sigma: float, reach: float, length: int, values: np.ndarray
 ) -> tuple[int, int]:
     """Fill `values` with a Gaussian; return its first pixel and their count."""
-    reach = min(_REACH * sigma, _LONGEST / 2 - 1)
+    reach = min(reach * sigma, _LONGEST / 2 - 1)
     first = max(math.ceil(centre - reach), 0)
     count = min(math.floor(centre + reach) + 1, length) - first
     rate, offset = -0.5 / (sigma * sigma), first - centre
     value, ratio = math.exp(rate * offset**2), math.exp(rate * (2 * offset + 1))
     growth = math.exp(2 * rate)
     for i in range(count):
-        values[i] = value
+        values[np.uint64(i)] = value
         value *= ratio
         ratio *= growth
     return first, count
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST, inline="always")
+@numba.njit(
+    cache=True, nogil=True, fastmath=_FAST, error_model="numpy", inline="always"
+)
 def _add(
     image: np.ndarray,
     x: float,
@@ -69,18 +75,19 @@ def _add(
     across: np.ndarray,
     down: np.ndarray,
 ) -> None:
+    reach = _REACH if len(band) == 1 else _BAND_REACH
     for part in range(len(band)):
         variance = sigma * sigma + band[part, 1]
-        left, columns = _profile(x, math.sqrt(variance), image.shape[1], across)
-        top, rows = _profile(y, math.sqrt(variance), image.shape[0], down)
+        left, columns = _profile(x, math.sqrt(variance), reach, image.shape[1], across)
+        top, rows = _profile(y, math.sqrt(variance), reach, image.shape[0], down)
         height = np.float32(band[part, 0] * flux / (2 * math.pi * variance))
         for j in range(rows):
-            row, level = np.uint64(top + j), height * down[j]
+            row, level = np.uint64(top + j), height * down[np.uint64(j)]
             for i in range(columns):
-                image[row, np.uint64(left + i)] += level * across[i]
+                image[row, np.uint64(left + i)] += level * across[np.uint64(i)]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST)
+@numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 def add_spots(
     image: np.ndarray, spots: np.ndarray, sign: float, band: np.ndarray
 ) -> None:
@@ -91,7 +98,7 @@ def add_spots(
         _add(image, x, y, sign * flux, sigma, band, across, down)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST)
+@numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 def moments(residual: np.ndarray, spots: np.ndarray) -> np.ndarray:
     """Expand the residual under each spot in Gauss-Hermite functions: shape (n, 11).
 
@@ -103,18 +110,18 @@ def moments(residual: np.ndarray, spots: np.ndarray) -> np.ndarray:
     across, down = np.empty(_LONGEST, np.float32), np.empty(_LONGEST, np.float32)
     for n in range(len(spots)):
         x, y, sigma = spots[n, X], spots[n, Y], spots[n, SIGMA]
-        left, columns = _profile(x, sigma, residual.shape[1], across)
-        top, rows = _profile(y, sigma, residual.shape[0], down)
+        left, columns = _profile(x, sigma, _REACH, residual.shape[1], across)
+        top, rows = _profile(y, sigma, _REACH, residual.shape[0], down)
         m00 = m10 = m20 = m30 = m01 = m11 = m21 = m02 = m12 = m03 = seen = 0.0
         for j in range(rows):
             s0 = s1 = s2 = s3 = live = 0.0
             for i in range(columns):
                 value = residual[np.uint64(top + j), np.uint64(left + i)]
                 if value == value:
-                    t, term = (left + i - x) / sigma, value * across[i]
+                    t, term = (left + i - x) / sigma, value * across[np.uint64(i)]
                     s0, s1, s2 = s0 + term, s1 + term * t, s2 + term * t * t
-                    s3, live = s3 + term * t * t * t, live + across[i]
-            v, w = (top + j - y) / sigma, 2.0 * down[j]
+                    s3, live = s3 + term * t * t * t, live + across[np.uint64(i)]
+            v, w = (top + j - y) / sigma, 2.0 * down[np.uint64(j)]
             m00, m10, m20, m30 = m00 + w * s0, m10 + w * s1, m20 + w * s2, m30 + w * s3
             m01, m11, m21 = m01 + w * v * s0, m11 + w * v * s1, m21 + w * v * s2
             m02, m12 = m02 + w * v * v * s0, m12 + w * v * v * s1
@@ -128,7 +135,9 @@ def moments(residual: np.ndarray, spots: np.ndarray) -> np.ndarray:
     return result
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST, inline="always")
+@numba.njit(
+    cache=True, nogil=True, fastmath=_FAST, error_model="numpy", inline="always"
+)
 def _project(
     residual: np.ndarray,
     x: float,
@@ -138,25 +147,23 @@ def _project(
     down: np.ndarray,
 ) -> tuple[float, float, float, float]:
     """The first four of `moments`, which are all that a step needs."""
-    left, columns = _profile(x, sigma, residual.shape[1], across)
-    top, rows = _profile(y, sigma, residual.shape[0], down)
+    left, columns = _profile(x, sigma, _REACH, residual.shape[1], across)
+    top, rows = _profile(y, sigma, _REACH, residual.shape[0], down)
     m00 = m10 = m01 = m2 = 0.0
-    zero, first = np.float32(0), np.float32(top - y)
-    for i in range(columns):
-        column, v = np.uint64(left + i), first
-        s0 = s1 = s2 = zero
-        for j in range(rows):
-            value = residual[np.uint64(top + j), column]
-            term = (value if value == value else zero) * down[j]
-            s0, s1, s2 = s0 + term, s1 + term * v, s2 + term * v * v
-            v += np.float32(1)
-        t, w = left + i - x, 2.0 * across[i]
-        m00, m10, m01 = m00 + w * s0, m10 + w * t * s0, m01 + w * s1
-        m2 += w * (s2 + t * t * s0)
+    for j in range(rows):
+        s0 = s1 = s2 = 0.0
+        for i in range(columns):
+            value = residual[np.uint64(top + j), np.uint64(left + i)]
+            if value == value:
+                t, term = left + i - x, value * across[np.uint64(i)]
+                s0, s1, s2 = s0 + term, s1 + term * t, s2 + term * t * t
+        v, w = top + j - y, 2.0 * down[np.uint64(j)]
+        m00, m10, m01 = m00 + w * s0, m10 + w * s1, m01 + w * v * s0
+        m2 += w * (s2 + v * v * s0)
     return m10 / sigma, m01 / sigma, m00, m2 / (sigma * sigma) - 2 * m00
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST)
+@numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 def refine(
     residual: np.ndarray,
     spots: np.ndarray,
@@ -179,6 +186,8 @@ def refine(
     height, width = residual.shape
     across, down = np.empty(_LONGEST, np.float32), np.empty(_LONGEST, np.float32)
     changed = np.zeros((height // _CELL + 1, width // _CELL + 1), np.int8)
+    # Under a high-pass, a wide spot could hide any flux.
+    widest = 2.5 if len(band) == 1 else 1.15
     for sweep in range(sweeps):
         for n in range(len(spots)):
             x, y, flux, sigma = (
@@ -219,7 +228,7 @@ def refine(
             bf, bs = mf + flux_pull * flux_gap, flux * ms + sigma_pull * sigma_gap
             ds = (ff * bs - fs * bf) / (ff * ss - fs * fs)
             ds = min(max(ds, -0.2), 0.2)
-            ds = min(max(ds, 0.6 / sigma - 1), 2.5 * expected[n, SIGMA] / sigma - 1)
+            ds = min(max(ds, 0.6 / sigma - 1), widest * expected[n, SIGMA] / sigma - 1)
             df = max((bf - fs * ds) / ff, -0.9 * flux)
 
             gain = curvature * (dx * dx + dy * dy)

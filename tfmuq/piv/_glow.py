@@ -13,6 +13,7 @@ from tfmuq.piv._spots import SpotImage
 
 _EXCESS = 2.0  # times the reference's power; a cell hardly packs beads more closely
 _LEAST_AREA = 0.02  # of the image; less is debris, whose few beads can be spared
+_BLUR = 0.8  # σ
 _ORDER = 4  # of the high-pass; a lower one lost beads under synth's brightest glow
 
 
@@ -63,10 +64,10 @@ def _power(live: np.ndarray, side: int, reach: float) -> np.ndarray:
 
 
 def fine_band(width: float) -> np.ndarray:
-    """The high-pass (1 - G)⁴, where G is a Gaussian blur as wide as the spots.
+    """The high-pass (1 - G)⁴, where G is a Gaussian blur a little finer than the spots.
 
     It is scaled so that white noise is as strong under it as least squares assumes.
     """
     weights = np.polynomial.polynomial.polypow([1, -1], _ORDER)
-    band = np.column_stack([weights, width**2 * np.arange(_ORDER + 1)])
+    band = np.column_stack([weights, (_BLUR * width) ** 2 * np.arange(_ORDER + 1)])
     return band * [passed(band, width, 0) / passed(squared(band), width, 0), 1]

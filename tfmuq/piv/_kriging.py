@@ -17,7 +17,9 @@ _NUGGET = 1e-3
 _FAST = {"contract", "reassoc", "arcp", "nsz"}
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST, inline="always")
+@numba.njit(
+    cache=True, nogil=True, fastmath=_FAST, error_model="numpy", inline="always"
+)
 def _matern(distance: float) -> float:
     """(1 + d) exp(-d), by a Padé approximant that is good to 1e-6 below d = 1."""
     d = distance
@@ -25,7 +27,7 @@ def _matern(distance: float) -> float:
     return (1 + d) * (even - odd) / (even + odd)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FAST)
+@numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
 def krige(
     places: np.ndarray,
     shifts: np.ndarray,

@@ -10,18 +10,20 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from tfmuq.errors import InputError
 from tfmuq.piv._assignment import likeliest_partners
 from tfmuq.piv._gaussians import FLUX, PLACE, SIGMA
 from tfmuq.piv._kriging import NEIGHBOURS, krige
-from tfmuq.piv._points import medians, nearest
+from tfmuq.piv._points import medians, nearest, nearest_to
 from tfmuq.piv._spots import SpotImage, robust_std
 
 _FEWEST_BEADS = 10
-_FEW, _MANY = 3, 24  # candidates of a spot that is where it should be, and of another
-_MAX_ROUNDS = 10
+_LEAST_SHARE = 0.25  # real pairs reach 0.7, and unrelated images lose all their pairs
+_CANDIDATES = 3, 8, 24
+_REACHES = 0.01, 0.06  # spots in the square of the reach, at which there are more
+# The rounds end when the pairs have not grown by this share in this many.
+_GROWTH, _PATIENCE, _MAX_ROUNDS = 1e-3, 3, 30
 _SURE, _STILL_SURE = 0.8, 0.6  # the chances at which a pair is made, and kept
 _LEAST_ALONE = 0.01  # the chance that even a clear spot has no partner
 _MERGING = 0.02  # the share of spots that gain or lose a bead between the images
@@ -52,11 +54,12 @@ class Pairing:
     neighbours: np.ndarray
 
 
-def require_beads(count: int) -> None:
-    if count < _FEWEST_BEADS:
+def require_beads(count: int, due: int = 0) -> None:
+    """Refuse a `count` of beads that is too small in itself, or out of those `due`."""
+    if count < max(_FEWEST_BEADS, _LEAST_SHARE * due):
         raise InputError(
-            f"only {count} beads can be matched between the images; check that "
-            "both show the same place, in focus"
+            f"the beads do not match between the images: only {count} can be paired. "
+            "Check that both show the same place, in focus"
         )
 
 
@@ -66,11 +69,13 @@ def pair_spots(
     """Start from a rough `shift` (n, 2) of each spot, of `variance` (n,), in px."""
     require_beads(min(len(reference.spots), len(deformed.spots)))
     search = _Search(reference, deformed, shift, variance)
-    changed = search.assign()
+    changed, most, idle = search.assign(), 0, 0
     for _ in range(_MAX_ROUNDS):
         search.predict(changed)
         changed = search.assign()
-        if not changed.any():
+        count = int(np.count_nonzero(search.partner >= 0))
+        most, idle = (count, 0) if count > most * (1 + _GROWTH) else (most, idle + 1)
+        if idle >= _PATIENCE or not changed.any():
             break
     return Pairing(search.partner, search.shift, search.variance, search.neighbours)
 
@@ -129,14 +134,12 @@ class _Search:
     ) -> None:
         self._first, self._second = first, second = _Side(reference), _Side(deformed)
         n = len(shift)
-        both = np.vstack([first.place + shift, second.place])
-        closest = nearest(both, np.arange(n), np.arange(n, len(both)), 1)[:, 0]
+        closest = nearest_to(second.place, first.place + shift, 1)[:, 0]
         first.in_view = deformed.shows(first.place + shift)
         second.in_view = reference.shows(second.place - shift[closest])
 
         self._drift = np.median(shift, axis=0)
         self._density = len(second.place) / deformed.area
-        self._tree = KDTree(second.place, balanced_tree=False, compact_nodes=False)
         # A rare brightness says more about who is who.
         rarity = second.light - np.median(second.light)
         spread = robust_std(rarity) ** 2 + second.light_variance
@@ -146,9 +149,9 @@ class _Search:
         self.partner, self.neighbours = np.full(n, -1), np.empty((n, 0), int)
         self._gain = np.full(n, np.median(second.light) - np.median(first.light))
         self._gain_spread = 0.3
-        self._candidates = np.zeros((n, _MANY), np.int32)
-        self._likelihood, self._count = np.zeros((n, _MANY)), np.zeros(n, int)
-        self._weigh(np.arange(n), _FEW)
+        self._candidates = np.zeros((n, _CANDIDATES[-1]), np.int32)
+        self._likelihood, self._count = np.zeros((n, _CANDIDATES[-1])), np.zeros(n, int)
+        self._weigh(np.arange(n), _CANDIDATES[0])
 
     def assign(self) -> np.ndarray:
         """Choose the pairs anew; return which spots changed their partner."""
@@ -188,22 +191,25 @@ class _Search:
             first.place, shift, error, stale, around
         )
 
-        # A wide search is for spots in doubt, where a stranger could be within reach.
+        # A spot in doubt gets more candidates, the more spots lie within its reach.
         gap = ((shift - self.shift) ** 2).sum(axis=1)
-        wide = (partner < 0) | (gap > 9 * (self.variance + error))
-        wide |= self.variance * self._density > 0.01
+        doubt = (partner < 0) | (gap > 9 * (self.variance + error))
+        doubt |= self.variance * self._density > 0.01
         reach = self.variance + 0.1 * ((self.shift - self._drift) ** 2).sum(axis=1)
-        wide &= reach * self._density > 0.003
-        self._weigh(np.flatnonzero(near & ~wide), _FEW)
-        self._weigh(np.flatnonzero(wide & (near | (self._count < _MANY))), _MANY)
+        wanted = np.take(
+            _CANDIDATES, np.digitize(doubt * reach * self._density, _REACHES)
+        )
+        for count in _CANDIDATES:
+            due = near | (self._count < count)
+            self._weigh(np.flatnonzero(due & (wanted == count)), count)
 
     def _weigh(self, which: np.ndarray, count: int) -> None:
         """List `count` candidates for the spots `which`, and weigh them."""
         centre = self._first.place[which] + self.shift[which]
-        if count > _FEW:
+        if count > _CANDIDATES[0]:
             centre += _AHEAD * (self.shift[which] - self._drift)
         count = min(count, len(self._second.place))
-        _, near = self._tree.query(centre, count)
+        near = nearest_to(centre, self._second.place, count)
         self._candidates[which, :count], self._count[which] = near, count
         likelihood = self._by_place(which, near) * self._by_light(which, near)
         self._likelihood[which, :count] = likelihood
@@ -242,4 +248,4 @@ def _student(square: np.ndarray, dimensions: int) -> np.ndarray:
     power = (_FREEDOM + dimensions) / 2
     peak = math.gamma(power) / math.gamma(_FREEDOM / 2)
     peak /= (_FREEDOM * np.pi) ** (dimensions / 2)
-    return peak * (1 + square / _FREEDOM) ** -power
+    return peak * np.exp(-power * np.log1p(square / _FREEDOM))

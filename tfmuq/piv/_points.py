@@ -6,13 +6,13 @@ import numba
 import numpy as np
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def nearest(
     places: np.ndarray, known: np.ndarray, asked: np.ndarray, count: int
 ) -> np.ndarray:
     """For each of `asked`, find the `count` nearest others among `known`.
 
-    Both index `places` (n, 2), and `known` must hold more than `count`. The result
+    Both index `places` (n, 2), and `known` must hold `count` others. The result
     has shape (len(asked), count), nearest first. It is quicker than SciPy's tree.
     """
     left, top = places[:, 0].min(), places[:, 1].min()
@@ -62,8 +62,16 @@ def nearest(
                     found += 1
                     if found >= count:
                         limit = best[count - 1]
+            if found < count and not radius < width + height:
+                raise ValueError("too few points are known")
             radius *= 1.6
     return result
+
+
+def nearest_to(places: np.ndarray, known: np.ndarray, count: int) -> np.ndarray:
+    """For each of `places` (m, 2), index the `count` nearest of `known` (n, 2)."""
+    both = np.vstack([known, places])
+    return nearest(both, np.arange(len(known)), np.arange(len(known), len(both)), count)
 
 
 def medians(values: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

@@ -1,26 +1,25 @@
 """Which fitted spots are beads that were truly followed."""
 
-import warnings
-
 import numpy as np
 from scipy import ndimage
 
-from tfmuq.errors import TfmWarning
 from tfmuq.piv._gaussians import FLUX, PLACE
 from tfmuq.piv._pairing import Pairing, require_beads
 from tfmuq.piv._points import medians
 from tfmuq.piv._shifts import SpotFits
 from tfmuq.piv._spots import SpotImage
 
-_MUCH_UNMATCHED = 0.02
 _REGION = 3  # bead spacings
 _FAR = 12  # χ² of two degrees of freedom, which one true bead in 400 exceeds
 
 
 def followed(
     reference: SpotImage, deformed: SpotImage, pairing: Pairing, fits: SpotFits
-) -> np.ndarray:
-    """Tell which of the reference's spots (n,) to report."""
+) -> tuple[np.ndarray, int]:
+    """Tell which of the reference's spots (n,) to report.
+
+    Also counts those that were left out because their whole region does not match.
+    """
     flux, paired = reference.spots[:, FLUX], pairing.partner >= 0
     there = (
         (fits.seen > 0.85)
@@ -31,27 +30,24 @@ def followed(
     )
     # A bead may depart from its neighbours only if there is no doubt that it is a bead.
     bright = flux / medians(flux, pairing.neighbours)
-    clear = paired & (fits.significance > 5) & (fits.misfit < 4) & (bright > 0.3)
-    clear &= abs(fits.brightening) < 2.5 * fits.brightening_error
+    clear = paired & (fits.significance > 5) & (bright > 0.3)
+    clear &= (fits.misfit < 4) | (fits.variance < (deformed.width / 6) ** 2)
+    clear &= abs(fits.brightening) < np.hypot(0.2, 2 * fits.brightening_error)
     # Dust on the optics is as clear, but stays where it was.
     clear &= (fits.shift**2).sum(axis=1) > _FAR * fits.variance
     gap = ((fits.shift - pairing.shift) ** 2).sum(axis=1)
     near = gap < _FAR * (pairing.variance + fits.variance)
-    kept = there & (clear | near & (paired | (bright > 0.5)))
+    # Without a partner, a spot may settle on any bead that its neighbours allow.
+    foretold = (pairing.variance < (deformed.width / 3) ** 2) & (bright > 0.5)
+    kept = there & (clear | near & (paired | foretold))
     require_beads(int(kept.sum()))
 
     places = reference.spots[:, PLACE]
     due = deformed.shows(places + pairing.shift) & (flux > np.median(flux[kept]) / 2)
     lost = _in_unmatched_regions(places / reference.spacing, kept & paired, due)
-    require_beads(int(np.sum(kept & ~lost)))
-    if (share := lost[due].mean()) > _MUCH_UNMATCHED:
-        warnings.warn(
-            f"{share:.0%} of the beads lie in regions that do not match between the "
-            "images, and were left out. If the cell is there, it may move them too far",
-            TfmWarning,
-            stacklevel=2,
-        )
-    return kept & ~lost
+    due &= reference.certain
+    require_beads(int(np.sum(kept & paired & due & ~lost)), int(due.sum()))
+    return kept & ~lost, int(np.sum(lost & due))
 
 
 def _in_unmatched_regions(

@@ -1,6 +1,7 @@
 """Following every bead: correlate coarsely, pair the spots, then fit their shifts."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from tfmuq._backend import download
-from tfmuq.errors import InputError
+from tfmuq.errors import InputError, TfmWarning
 from tfmuq.piv._coarse import correlate_field, first_guess, voting
 from tfmuq.piv._detection import find_fine_spots, find_spots, on_fine_scales
 from tfmuq.piv._drift import Thumbnail
@@ -24,7 +25,8 @@ from tfmuq.piv._shifts import fit_shifts
 from tfmuq.piv._spots import SpotImage
 from tfmuq.piv._warp import Warp
 
-_LEAST_BLUR = 0.4  # px
+_MUCH_UNMATCHED = 0.02
+_LEAST_BLUR = 0.4  # px; a finer one does next to nothing on a grid of pixels
 _OVERLAP = 12  # σ, by which the part that glows reaches into the rest
 
 
@@ -33,12 +35,13 @@ class BeadShifts:
     """Beads' positions (2, n), shifts (2, n) and the error of each component (n,).
 
     All are in px. The errors come from the beads' own residuals and are right only up
-    to a common factor.
+    to a common factor. `unmatched` counts the beads of regions that were left out.
     """
 
     position: np.ndarray
     shift: np.ndarray
     std: np.ndarray
+    unmatched: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +103,21 @@ class Tracker:
             beads = _follow(reference, loaded, field, pattern)
         else:
             beads = _follow_through_glow(reference, loaded, field, pattern, glow)
-        x, y, ux, uy, std = factor * beads
-        return BeadShifts(np.array([x, y]) + (factor - 1) / 2, np.array([ux, uy]), std)
+        share = beads.unmatched / (beads.unmatched + len(beads.std))
+        if share > _MUCH_UNMATCHED:
+            warnings.warn(
+                f"{share:.0%} of the beads lie in regions that do not match between "
+                "the images, and were left out. If the cell is there, it may move "
+                "them too far",
+                TfmWarning,
+                stacklevel=2,
+            )
+        return replace(
+            beads,
+            position=factor * beads.position + (factor - 1) / 2,
+            shift=factor * beads.shift,
+            std=factor * beads.std,
+        )
 
 
 def _common_motion(pictures: list[np.ndarray]) -> np.ndarray:
@@ -111,16 +127,16 @@ def _common_motion(pictures: list[np.ndarray]) -> np.ndarray:
 
 def _follow(
     reference: SpotImage, deformed: SpotImage, field: Warp, pattern: float
-) -> np.ndarray:
-    """Return the rows x, y, ux, uy and error of the beads that were followed."""
-    places = reference.spots[:, PLACE]
-    pairing = pair_spots(reference, deformed, *first_guess(field, places))
+) -> BeadShifts:
+    """Go on from a rough `field`; `pattern` is the size of one that was taken out."""
+    spots = reference.spots
+    pairing = pair_spots(reference, deformed, *first_guess(field, spots[:, PLACE]))
     fits = fit_shifts(reference, deformed, pairing)
-    std = np.sqrt(
-        fits.variance + pattern_variance(reference.spots, pairing.shift, pattern)
-    )
-    kept = followed(reference, deformed, pairing, fits)
-    return np.vstack([places.T, fits.shift.T, std])[:, kept]
+    kept, unmatched = followed(reference, deformed, pairing, fits)
+    # By the neighbours' shift, or a bead that erred towards zero would gain weight.
+    variance = fits.variance + pattern_variance(spots, pairing.shift, pattern)
+    position, shift = spots[kept, PLACE].T.copy(), fits.shift[kept].T.copy()
+    return BeadShifts(position, shift, np.sqrt(variance[kept]), unmatched)
 
 
 def _follow_through_glow(
@@ -129,21 +145,28 @@ def _follow_through_glow(
     field: Warp,
     pattern: float,
     glow: np.ndarray,
-) -> np.ndarray:
+) -> BeadShifts:
     """Follow the beads under the `glow` on the finest scales, and the rest as usual."""
     width, band = reference.width, fine_band(reference.width)
     wider = ndimage.maximum_filter(glow, 2 * round(_OVERLAP * width) + 1)
     inside, outside = (
         np.where(part, deformed.live, np.float32(np.nan)) for part in (wider, ~glow)
     )
-    first = on_fine_scales(
+    fine = on_fine_scales(
         reference.with_spots(reference.spots[reference.certain]), band
     )
-    second = find_fine_spots(inside, first.width, band)
-    under = _follow(first, second, field, pattern)
+    try:
+        under = _follow(fine, find_fine_spots(inside, fine.width, band), field, pattern)
+    except InputError:
+        return _follow(reference, deformed, field, pattern)
     try:
         beside = _follow(reference, find_spots(outside, width), field, pattern)
-    except InputError:
+    except InputError:  # the glow leaves no room beside it
         return under
-    apart, _ = KDTree(beside[:2].T).query(under[:2].T)
-    return np.hstack([beside, under[:, apart > 1.5 * width]])
+    new = KDTree(beside.position.T).query(under.position.T)[0] > width
+    return BeadShifts(
+        np.hstack([beside.position, under.position[:, new]]),
+        np.hstack([beside.shift, under.shift[:, new]]),
+        np.hstack([beside.std, under.std[new]]),
+        beside.unmatched + under.unmatched,
+    )

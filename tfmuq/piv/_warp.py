@@ -13,9 +13,6 @@ from tfmuq._runtime import thread_map
 from tfmuq._splines import SplineSites, cubic_weights
 from tfmuq._stencils import add_stencils, apply_stencil, penalty_stencil
 
-BLUR = 0.5**0.5
-"""The standard deviation, in px, of the smoothing that `Warp.pull_back` applies."""
-
 _BENDING = np.array(
     [
         [[0, 0, 0], [1, -2, 1], [0, 0, 0]],
@@ -64,15 +61,6 @@ class Warp:
         _, ny, nx = self.coefficients.shape
         return SplineSites.at(points / self.spacing + 1, (ny, nx))
 
-    def blurred(self, sigma: float) -> Self:
-        """Average the field under a Gaussian far narrower than its detail."""
-        c = self.coefficients
-        around = c[:, :-2, 1:-1] + c[:, 2:, 1:-1] + c[:, 1:-1, :-2] + c[:, 1:-1, 2:]
-        share = min((sigma / self.spacing) ** 2 / 2, 0.1)
-        blurred = c.copy()
-        blurred[:, 1:-1, 1:-1] += share * (around - 4 * c[:, 1:-1, 1:-1])
-        return replace(self, coefficients=blurred)
-
     def fitted(self, sites: SplineSites, shifts: Array, std: Array) -> Self:
         """Fit `shifts` (2, n) of error `std` (n,), as a thin plate.
 
@@ -107,7 +95,7 @@ class Warp:
         """Sample a float32 `image` at x + u(x); NaN where that lies outside it.
 
         The image is read as the coefficients of a quintic spline. That blurs it by
-        `BLUR`, equally at every sub-pixel shift, so no pixel phase is favoured.
+        0.7 px, equally at every sub-pixel shift, so no pixel phase is favoured.
         """
         height, width = self.image_shape
         result = backend_of(image).xp.empty(self.image_shape, np.float32)
