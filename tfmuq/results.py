@@ -185,6 +185,8 @@ class Displacement(Result):
     @property
     def window_width(self) -> float:
         """In µm. Where it is not recorded, windows are taken to overlap by half."""
+        if "table_window" in self.settings:
+            return float(self.settings["table_window"])
         if "window" in self.settings and "pixel_size" in self.settings:
             return float(self.settings["window"]) * float(self.settings["pixel_size"])
         return 2 * min(self.spacing)
@@ -219,6 +221,17 @@ class Traction(Result):
         How strongly the logarithm of `prior_scale` is kept smooth.
     noise_std, outlier_share : ndarray, shape (n_frames,)
         The typical bead's or vector's error in µm, and the share that are outliers.
+    resolution : ndarray, shape (n_frames,)
+        Full width at half maximum of the finest detail that the map resolves where
+        traction is large, in µm.
+    magnification, shear, line_wander : ndarray, shape (n_frames,)
+        What the optics did since the reference: two fractions, and the standard
+        deviation of a scan line's shift in µm, which is 0 if none was found.
+    bead_layer : ndarray, shape (n_frames,)
+        The depth of the deepest beads, as given or found, in µm.
+    hidden_energy, hidden_power : ndarray, shape (n_frames,)
+        Forces may be more concentrated than the data show. These are 97.5% bounds on
+        what that adds to the field's energy, in pJ, and on its factor on t².
 
     The chains come from the paper's method, and the fields from `prior_scale` on from
     the adaptive one; they are None otherwise.
@@ -279,6 +292,27 @@ class Traction(Result):
     outlier_share: np.ndarray | None = variable(
         FRAME, "1", "share of measurements down-weighted", optional=True
     )
+    resolution: np.ndarray | None = variable(
+        FRAME, "um", "full width of the finest detail resolved", optional=True
+    )
+    magnification: np.ndarray | None = variable(
+        FRAME, "1", "change of magnification from the reference", optional=True
+    )
+    shear: np.ndarray | None = variable(
+        FRAME, "1", "shear of the image from the reference", optional=True
+    )
+    line_wander: np.ndarray | None = variable(
+        FRAME, "um", "standard deviation of a scan line's shift", optional=True
+    )
+    bead_layer: np.ndarray | None = variable(
+        FRAME, "um", "depth of the deepest beads, given or found", optional=True
+    )
+    hidden_energy: np.ndarray | None = variable(
+        FRAME, "pJ", "most energy that finer forces would add", optional=True
+    )
+    hidden_power: np.ndarray | None = variable(
+        FRAME, "1", "largest factor of finer forces on t squared", optional=True
+    )
 
     @property
     def magnitude(self) -> np.ndarray:
@@ -293,4 +327,5 @@ class Traction(Result):
     @property
     def snr(self) -> np.ndarray:
         """The paper's SNR_t, `magnitude / std`, shape (n_frames, ny, nx)."""
-        return self.magnitude / self.std
+        std = self.std  # which is 0 outside a mask, as the mean is
+        return self.magnitude / np.where(std == 0, np.inf, std)

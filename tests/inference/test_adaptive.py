@@ -11,9 +11,11 @@ from scipy.special import expit
 
 import synth
 import tfmuq
+from tfmuq.inference._adaptive._blur import Blur
 from tfmuq.inference._adaptive._conditional import Conditional
 from tfmuq.inference._adaptive._fit import DRAW_TOLERANCE
 from tfmuq.inference._adaptive._lattice import Lattice
+from tfmuq.inference._adaptive._optics import Optics
 from tfmuq.inference._adaptive._prior import Prior
 
 GEL = tfmuq.Substrate(young=5e3, poisson=0.45, thickness=100)
@@ -53,37 +55,43 @@ def cell():
     return scene, displacement, tfmuq.infer_traction(displacement, scene.substrate)
 
 
-def test_conditional_is_the_dense_posterior_with_drift_turn_and_mean_unknown():
+def test_conditional_is_the_dense_posterior_with_drift_optics_and_mean_unknown():
     rng = np.random.default_rng(0)
     lattice = Lattice.around(np.array([[0, 0], [12.0, 8.0]]), 4.0, GEL, 0.0)
     shape, n = lattice.shape, 2 * np.prod(lattice.shape)
     x, y = lattice.nodes
-    prior = Prior(lattice, 9 + 2 * np.sin(x / 9) * np.cos(y[:, None] / 7), 0.6, 2.6)
+    prior = Prior(
+        lattice, 9 + 2 * np.sin(x / 9) * np.cos(y[:, None] / 7), Blur(0.6, 2.6)
+    )
     points, weights = rng.random((2, 60)) * [[12], [8]], rng.uniform(1e3, 1e4, 60)
     shifts, sites = rng.normal(0, 0.1, (2, 60)), lattice.sites(points)
-    posterior = Conditional(prior, sites, points, weights)
+    optics = Optics(points, weights, None)
+    posterior = Conditional(prior, sites, optics)
 
-    # Plain least squares in the unknowns c, the turn and the mean traction.
+    # Plain least squares in the unknowns c, the optics and the mean traction.
     units = np.eye(n).reshape(n, 2, *shape)
     uniform = np.kron(np.eye(2), np.ones((n // 2, 1)))
     root = np.tile(np.sqrt(weights), 2)[:, None]
-    turn = np.concatenate([-points[1], points[0]])[:, None]
+    px, py = points
+    lens = np.array([[-py, px], [px, py], [py, px], [px, -py]]).reshape(4, -1).T
+    lens_prior = np.eye(4)[1:] / np.c_[[0.0015, 0.0005, 0.0005]]
     design = np.block(
         [
             [
                 root * sites.sample(units).reshape(n, -1).T,
-                root * turn,
+                root * lens,
                 np.zeros((120, 2)),
             ],
             [
                 posterior.innovations(units).reshape(n, n).T,
-                np.zeros((n, 1)),
+                np.zeros((n, 4)),
                 uniform / np.tile(prior.amplitude.ravel(), 2)[:, None],
             ],
+            [np.zeros((3, n)), lens_prior, np.zeros((3, 2))],
         ]
     )
     to_traction = np.hstack(
-        [lattice.traction(units).reshape(n, n).T, np.zeros((n, 1)), uniform]
+        [lattice.traction(units).reshape(n, n).T, np.zeros((n, 4)), uniform]
     )
     gain = to_traction @ np.linalg.pinv(design)
     mean, std = (
@@ -95,6 +103,7 @@ def test_conditional_is_the_dense_posterior_with_drift_turn_and_mean_unknown():
     assert np.all(abs(posterior.traction(solved).ravel() - mean) < 0.01 * std)
     targets = rng.normal(size=(1500, 2, *shape))
     errors = rng.normal(size=(1500, 2, 60)) / np.sqrt(weights)
+    errors += optics.simulate(1500, [rng])
     draws = posterior.traction(
         posterior.solve(errors, targets, DRAW_TOLERANCE), targets
     )
@@ -285,7 +294,8 @@ def test_doublet_pulls_inward_at_four_corners(data):
     )
     displacement = tfmuq.measure_displacement(*images, pixel_size=0.108)
     gel = tfmuq.Substrate(young=19660, poisson=0.5, thickness=math.inf)
-    traction = tfmuq.infer_traction(displacement, gel)
+    # Single nodes are finer than the beads can show.
+    traction = tfmuq.infer_traction(displacement, gel, smoothing=1.5)
     for right in (False, True):
         for low in (False, True):
             corner = np.outer((traction.y > 54) == low, (traction.x > 54) == right)

@@ -41,6 +41,7 @@ def infer_traction(
     mask: ArrayLike | None = None,
     mask_dilation: float | None = None,
     ignore: ArrayLike | None = None,
+    smoothing: float | None = None,
     shared_prior: bool | Traction = False,
     start: Traction | None = None,
     prior: str | None = None,
@@ -79,6 +80,9 @@ def infer_traction(
     ignore : array, shape (ny, nx), optional
         Above zero, in the reference's pixels, where the displacement is not to be used.
         A mask assumes nothing there.
+    smoothing : float, default 0
+        Give the traction averaged by a Gaussian of this σ, in µm: its mean, its error
+        bars and its draws, and so the readouts.
     shared_prior : bool or Traction
         Give all frames the same hyperparameters, so that they compare fairly: those
         typical of `pilot_frames`, or of the frames of an earlier result.
@@ -115,6 +119,8 @@ def infer_traction(
         For each frame that has not converged.
     """
     require_even_grid(displacement)
+    if smoothing is not None and not 0 <= smoothing < np.inf:
+        raise InputError(f"the smoothing (µm) must be 0 or more, got {smoothing!r}")
     xp = require_device(device).xp
     keep_fft_plans(xp)
     if ignore is not None:
@@ -126,6 +132,7 @@ def infer_traction(
         method,
         mask=mask,
         mask_dilation=mask_dilation,
+        smoothing=smoothing,
         prior=prior,
         force_balance=force_balance,
         beta=beta,

@@ -13,7 +13,7 @@ from tfmuq._runtime import thread_map
 from tfmuq.errors import SolverError
 from tfmuq.inference._dissection import INDEFINITE, Front, dissect
 
-_LEAF_NODES = 100
+_LEAF_NODES = 64
 
 _Block = tuple[np.ndarray, np.ndarray, np.ndarray]
 """A front's nodes, the inverse of its own Cholesky factor, and its rows of Lᵀ."""

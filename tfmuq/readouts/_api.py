@@ -123,10 +123,18 @@ def _check_pair(traction: Traction, displacement: Displacement) -> None:
             "readouts need a Traction and then its Displacement; got "
             f"{type(traction).__name__} and {type(displacement).__name__}"
         )
-    ends = [[one.x[[0, -1]], one.y[[0, -1]]] for one in (traction, displacement)]
+    # A map made from beads reaches past the outermost windows, to the image's edge.
+    ends = np.array(
+        [[one.x[[0, -1]], one.y[[0, -1]]] for one in (traction, displacement)]
+    )
+    reach = (
+        displacement.window_width + max(displacement.spacing) + max(traction.spacing)
+    )
     if not (
         np.array_equal(traction.frame_number, displacement.frame_number)
-        and np.allclose(ends[0], ends[1])
+        and np.allclose(
+            ends[0], ends[1], atol=reach * (displacement.bead_std is not None) + 1e-8
+        )
     ):
         raise InputError(
             "the traction and the displacement differ in their frames or extent; pass "

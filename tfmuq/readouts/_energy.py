@@ -1,5 +1,6 @@
 """The work that traction does on the gel, node by node."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import scipy.fft
 from scipy import ndimage
 
+from tfmuq._smoothing import gaussian_average
 from tfmuq.elasticity import Compliance, Substrate
 from tfmuq.readouts._posterior import (
     TINY,
@@ -14,12 +16,10 @@ from tfmuq.readouts._posterior import (
     Posterior,
     dot,
     interpolation,
-    mean_square,
-    resampled,
 )
 from tfmuq.results import Displacement, Traction
 
-_BLOCKS_A_SIDE = 40  # or fewer; the draws' displacement is found on these
+_DRAWS = 16  # enough for their mean work, which is a sum over many nodes
 
 
 class Work(NamedTuple):
@@ -35,17 +35,12 @@ class Work(NamedTuple):
         What the draws hold on average beyond `own`: noise, or unresolved detail.
     moved : shape (2, ny, nx)
         The mean's displacement in µm. A draw's error e adds e·`moved` to the density.
-    rest, block
-        What it adds besides, of shape (rows, columns, n), and each node's flat index
-        in that coarser grid.
     """
 
     own: np.ndarray
     borrowed: np.ndarray
     excess: np.ndarray
     moved: np.ndarray
-    rest: np.ndarray
-    block: np.ndarray
 
 
 def work_of(
@@ -59,10 +54,11 @@ def work_of(
     surface = gel.at_depth(0)
     mean, spacing = posterior.mean, traction.spacing
     moved = displace(mean, surface, spacing)
-    excess, rest, block = _draws_work(posterior, surface, spacing)
+    errors = np.moveaxis(posterior.errors[..., :_DRAWS], -1, 0)
+    excess = np.einsum("ncyx,ncyx->yx", errors, displace(errors, surface, spacing))
     outside = _edge_share(evidence) * _unexplained(traction, displacement, index, gel)
     own, borrowed = dot(mean, moved) / 2, dot(mean, outside) / 2
-    return Work(own, borrowed, excess, moved, rest, block)
+    return Work(own, borrowed, excess / (2 * len(errors)), moved)
 
 
 def displace(
@@ -109,38 +105,6 @@ def _uniform_mode(
     return np.diag(2 * np.pi * (k[1] - k[0]) * rings.sum() / (kx[1] * ky[1]) - on_grid)
 
 
-def _draws_work(
-    posterior: Posterior, gel: Substrate, spacing: tuple[float, float]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return `excess`, `rest` and `block` of `Work`."""
-    shape = posterior.size.shape
-    side = int(np.ceil(np.sqrt(np.prod(shape)) / _BLOCKS_A_SIDE))
-    row, column = (np.arange(n) // side for n in shape)
-    down, across = (
-        np.equal.outer(np.unique(index), index) / np.float32(side)
-        for index in (row, column)
-    )
-    block = row[:, None] * len(across) + column
-    mean, errors = (
-        resampled(fine, down, across)
-        for fine in (posterior.mean[..., None].astype(np.float32), posterior.errors)
-    )
-    coarse = side * spacing[0], side * spacing[1]
-    moved, shifts = (
-        np.moveaxis(displace(np.moveaxis(load, -1, 0), gel, coarse), 0, -1)
-        for load in (mean, errors)
-    )
-    square = dot(errors, shifts)
-    # By reciprocity this sums to nothing, but it moves work between neighbours.
-    exchange = dot(mean, shifts) - dot(errors, moved)
-
-    # Detail within the blocks adds little, and is given one typical wavenumber.
-    detail = np.maximum(posterior.variance - mean_square(errors).flat[block], 0)
-    compliance = np.mean(gel.compliances(np.array(1.4 * np.pi / np.mean(coarse))))
-    excess = square.mean(axis=-1).flat[block] + compliance * detail
-    return excess / 2, (square + exchange) / 2, block
-
-
 def _edge_share(evidence: Evidence) -> float:
     """From 0 if the map's rim is bare, to 1 if it bears as much as the rest."""
     power = evidence.size**2
@@ -153,10 +117,13 @@ def _unexplained(
 ) -> np.ndarray:
     """The smooth displacement (2, ny, nx) that the map's traction does not cause.
 
-    Its shift and turn are left out, as they cannot be told from the stage's.
+    Its shift and turn are left out, as they cannot be told from the stage's, and so is
+    any change of magnification.
     """
     t, u = traction, displacement
     window = u.window_width
+    if t.bead_layer is not None and gel.bead_depth is None:
+        gel = replace(gel, bead_depth=(0, float(t.bead_layer[index])))
     caused = ndimage.gaussian_filter(
         displace(np.array([t.tx[index], t.ty[index]]), gel, t.spacing),
         window / np.sqrt(12) / np.array(t.spacing[::-1]),
@@ -164,15 +131,22 @@ def _unexplained(
         mode="nearest",
     )
     caused = interpolation(u.y, t.y) @ caused @ interpolation(u.x, t.x).T
-    left = np.array([u.ux[index], u.uy[index]]) - caused
-    known = u.valid[index] & np.isfinite(left).all(axis=0)
+    measured = np.array([u.ux[index], u.uy[index]])
+    known = u.valid[index] & np.isfinite(measured).all(axis=0)
     if not known.any():
         return np.zeros((2, len(t.y), len(t.x)))
 
     x, y = (axis - axis[known].mean() for axis in np.meshgrid(u.x, u.y))
+    if t.magnification is not None:
+        measured = measured - t.magnification[index] * np.array([x, y])
+    across, down = (
+        gaussian_average(len(nodes), float(t.settings.get("smoothing", 0)) / step)
+        for nodes, step in zip((u.x, u.y), u.spacing, strict=True)
+    )
+    left = down @ np.where(known, measured, caused) @ across.T - caused
     turn = known * np.array([-y, x])
     left = np.where(known, left - left[:, known].mean(axis=1)[:, None, None], 0)
     left -= turn * np.vdot(turn, left) / (np.vdot(turn, turn) + TINY)
-    sigma = window / 2 / np.array(u.spacing[::-1])
+    sigma = np.maximum(window / 2 / np.array(u.spacing[::-1]), 1)
     left = ndimage.gaussian_filter(left, sigma, axes=(1, 2))
     return interpolation(t.y, u.y) @ left @ interpolation(t.x, u.x).T

@@ -25,22 +25,27 @@ class Posterior:
     """`mean` (2, ny, nx) and each draw's `errors` from it (2, ny, nx, n), in Pa.
 
     The draws come last, so that a sum over nodes serves all of them in one pass.
+    `hidden_energy` (pJ) and `hidden_power` are as in a `Traction`.
     """
 
     mean: np.ndarray
     errors: np.ndarray
+    hidden_energy: float = 0.0
+    hidden_power: float = 1.0
 
     @classmethod
     def of_frame(cls, traction: Traction, index: int, kept: np.ndarray) -> Self:
         """Take the nodes that are not `kept` to bear nothing."""
         mean = np.array([traction.tx[index], traction.ty[index]], float)
         if traction.settings.get("masked"):
-            kept = kept & mean.any(axis=0)  # the draws go on outside the mask
+            kept = kept & mean.any(axis=0)  # format 1's draws go on outside the mask
         errors = np.empty((*mean.shape, traction.tx_draws.shape[1]), np.float32)
         for axis, draws in enumerate((traction.tx_draws, traction.ty_draws)):
             errors[axis] = np.moveaxis(draws[index] - np.float32(mean[axis]), 0, -1)
         errors[:, ~kept] = 0
-        return cls(mean * kept, errors)
+        hidden = traction.hidden_energy, traction.hidden_power
+        bounds = (float(one[index]) for one in hidden if one is not None)
+        return cls(mean * kept, errors, *bounds)
 
     @property
     def n_draws(self) -> int:

@@ -120,46 +120,48 @@ class Quantities:
 
     def _total_force(self, force: Linear) -> Estimate:
         total = self.regions.total
+        dismissed = total(self.posterior.size) - force.mean
         with_noise = total(self.posterior.typical_size)
-        return Estimate.magnitude(
-            force, total(self.evidence.doubt), (1 - self._seen) * with_noise
-        )
+        unseen = self._seen * dismissed / 2 + (1 - self._seen) * with_noise
+        return Estimate.magnitude(force, total(self.evidence.doubt), unseen)
 
     def _quadratic(
         self,
-        own: np.ndarray,
+        own: Linear,
         excess: np.ndarray,
-        draws: np.ndarray,
+        hidden: np.ndarray,
         doubt: np.ndarray | float = 0.0,
     ) -> Estimate:
         """Estimate a sum of squares from the mean's value `own`, and a map of `excess`.
 
         The mean lacks the detail that was not resolved. The draws put it back, but put
-        as much where there is nothing. Where traction is clear the truth lies between,
-        unless there is more detail than the prior expects, which can only raise it.
+        as much where there is nothing. So any share of their excess is taken to be as
+        likely. What finer forces could add, `hidden`, raises only the upper bound.
         """
-        half = self.regions.total(self.evidence.trust * excess) / 2
-        errors = draws - draws.mean(axis=1, keepdims=True)
+        clear = self.regions.total(self.evidence.trust * excess)
+        unclear = (1 - self._seen) * (own.mean + self.regions.total(excess))
         return Estimate.magnitude(
-            Linear(self._seen * own + half, errors),
-            np.hypot(half, doubt),
-            2 * half + (1 - self._seen) * (own + self.regions.total(excess)),
+            Linear(self._seen * own.mean + clear / 2, own.errors),
+            np.hypot(clear / np.sqrt(12), doubt),
+            clear / 2 + unclear + hidden,
         )
 
     def _strain_energy(self) -> Estimate:
         work, total = self.work, self.regions.total
         borrowed = total(work.borrowed)
-        draws = self._projected(self.regions.at(work.moved)).errors
-        draws += self.regions.totals(work.rest, places=work.block)
-        return self._quadratic(
-            total(work.own) + borrowed, work.excess, draws, borrowed / 2
-        )
+        errors = self._projected(self.regions.at(work.moved)).errors
+        variance = self.posterior.variance
+        share = total(variance) / (variance.sum() + TINY)
+        hidden = share * self.posterior.hidden_energy / (_PICOJOULES * self.tile)
+        own = Linear(total(work.own) + borrowed, errors)
+        return self._quadratic(own, work.excess, hidden, borrowed / 2)
 
     def _power(self) -> Estimate:
         posterior = self.posterior
-        draws = self.regions.totals(posterior.sizes**2)
-        own = self.regions.total(posterior.size**2)
-        return self._quadratic(own, posterior.variance, draws)
+        own, errors = self._projected(self.regions.at(posterior.mean))
+        whole = own + self.regions.total(posterior.variance)
+        hidden = (posterior.hidden_power - 1) * whole
+        return self._quadratic(Linear(own, 2 * errors), posterior.variance, hidden)
 
     def _peak(self) -> Estimate:
         """The mean's largest value, which is only as sure as the peak's shape is."""
@@ -174,7 +176,7 @@ class Quantities:
         return Estimate.magnitude(
             Linear(peak, draws - typical[:, None]),
             np.maximum(peak - blunt, 0) / 2,
-            np.maximum(typical - peak, 0),
+            np.maximum(posterior.hidden_power * typical - peak, 0),
         )
 
 

@@ -90,21 +90,12 @@ class Regions:
         """Sum a map (ny, nx) over each region."""
         return self.add(self.at(values))
 
-    def totals(
-        self,
-        draws: np.ndarray,
-        weights: np.ndarray | float = 1,
-        places: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Sum `draws` (ny, nx, n), with a weight for each entry, to (n_regions, n).
-
-        Draws on another grid need `places`, a map of each node's flat index there.
-        """
+    def totals(self, draws: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
+        """Sum `draws` (ny, nx, n), with a weight for each entry, to (n_regions, n)."""
         flat = draws.reshape(-1, draws.shape[-1])
         weights = np.broadcast_to(weights, self.nodes.shape).astype(flat.dtype)
-        columns = self.nodes if places is None else self.at(places)
         shape = len(self.areas), len(flat)
-        matrix = scipy.sparse.csr_array((weights, columns, self._starts), shape)
+        matrix = scipy.sparse.csr_array((weights, self.nodes, self._starts), shape)
         return (matrix @ flat).astype(float)
 
     def largest(self, entries: np.ndarray) -> np.ndarray:

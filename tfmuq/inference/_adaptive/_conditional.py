@@ -2,54 +2,55 @@
 
 Its precision is SᵀWS + TᵀT: S samples the spline at the points, W holds their weights,
 and T gives the prior's innovations. Three unknowns are integrated out: drift is c's
-mean, which T does not see; a rigid turn is projected out of W; and the mean traction is
-projected out of T.
+mean, which T does not see; what the optics did is projected out of W; and the mean
+traction is projected out of T.
 """
 
 from functools import cache
 
 import numpy as np
+import scipy.linalg
 import scipy.optimize
 from scipy import ndimage
 
-from tfmuq._backend import Array, on_device
+from tfmuq._backend import Array, download, on_device, upload
 from tfmuq._cg import conjugate_gradients
 from tfmuq._splines import SplineSites
-from tfmuq._stencils import add_stencils, apply_stencil, penalty_stencil
+from tfmuq._stencils import add_stencils, penalty_stencil
 from tfmuq.elasticity import Compliance
+from tfmuq.inference._adaptive._optics import Optics
 from tfmuq.inference._adaptive._prior import Prior
 from tfmuq.inference._level_cholesky import LevelCholesky
 from tfmuq.inference._stencil_cholesky import StencilCholesky
 
 # A cell's share of the error must not grow with the empty field around it.
 _MOST_SHARING = 2 * 144**2  # unknowns
+_HIGHEST_DEGREE = 6  # of the preconditioner; a wider stencil costs more than it saves
 _MAX_ITERATIONS = 500  # five are usual
 
 
 class Conditional:
     """Solves for means and draws, in batches of shape (n, 2, ny, nx)."""
 
-    def __init__(
-        self, prior: Prior, sites: SplineSites, points: Array, weights: Array
-    ) -> None:
+    def __init__(self, prior: Prior, sites: SplineSites, optics: Optics) -> None:
         self._lattice = prior.lattice
-        self._sites, self._weights = sites, weights
-        self._gram = sites.gram(weights)
+        self._sites, self._optics = sites, optics
+        gram = sites.gram(optics.weights)
         self._whitening, self._scale = Compliance(prior.whitening), 1 / prior.amplitude
-        factor = LevelCholesky if on_device(weights) else StencilCholesky
-        self._factor = factor.of(add_stencils(self._gram, _sparse_penalty(prior)))
+        factor = LevelCholesky if on_device(gram) else StencilCholesky
+        self._factor = factor.of(add_stencils(gram, _sparse_penalty(prior)))
 
         # The innovation of a uniform traction is the scale itself.
         self._uniform_std = 1 / np.linalg.norm(self._scale)
         self._uniform = self._scale * self._uniform_std
 
-        x, y = points - points.mean(axis=1, keepdims=True)
-        self._turn = np.stack([-y, x]) / np.sqrt(weights @ (x**2 + y**2))
-        self._torque = sites.spread(weights * self._turn)
-        # Sherman-Morrison, or the free turn would be a tiny eigenvalue that CG misses.
-        turned = self._factor.solve(self._torque)
-        left = np.maximum(1 - np.vdot(self._torque, turned), 1e-10)
-        self._turned = turned / np.sqrt(left)
+        # Woodbury, or the optics' modes would be tiny eigenvalues that CG misses.
+        loads = sites.spread(optics.weighted_modes)
+        solved = self._factor.solve(loads).reshape(len(loads), -1)
+        whole = download(optics.precision)
+        followed = download(solved @ loads.reshape(len(loads), -1).T)
+        left, axes = scipy.linalg.eigh(whole - followed, whole)
+        self._loose = upload((axes / np.sqrt(np.maximum(left, 1e-10))).T, gram) @ solved
 
     def solve(
         self,
@@ -66,7 +67,7 @@ class Conditional:
             # As a correction, so that a large mean costs no digits.
             shifts = shifts - self._sites.sample(start)
             innovations = innovations - self.innovations(start)
-        rhs = self._sites.spread(self._weights * self.unturned(shifts))
+        rhs = self._pull(shifts)
         rhs += self._adjoint(innovations)
         atol = tolerance * np.sqrt(min(rhs[0].size, _MOST_SHARING))
         solved = conjugate_gradients(
@@ -91,9 +92,10 @@ class Conditional:
         mean = self._uniform_std * _component(gap, self._uniform)
         return self._lattice.traction(coefficients) + mean
 
-    def unturned(self, shifts: Array) -> Array:
-        """Take the best-fitting rigid turn out of `shifts` (n, 2, n_points)."""
-        return shifts - _component(shifts, self._weights * self._turn) * self._turn
+    def _pull(self, shifts: Array) -> Array:
+        return self._sites.spread(
+            self._optics.weights * self._optics.removed_from(shifts)
+        )
 
     def _adjoint(self, innovations: Array) -> Array:
         # The filter is real and symmetric, so it is its own adjoint.
@@ -101,15 +103,12 @@ class Conditional:
 
     def _apply(self, coefficients: Array) -> Array:
         product = self._adjoint(self.innovations(coefficients))
-        product += apply_stencil(self._gram, coefficients)
-        product -= _component(coefficients, self._torque) * self._torque
+        product += self._pull(self._sites.sample(coefficients))
         return product
 
     def _precondition(self, residual: Array) -> Array:
-        return (
-            self._factor.solve(residual)
-            + _component(residual, self._turned) * self._turned
-        )
+        loose = residual.reshape(len(residual), -1) @ self._loose.T @ self._loose
+        return self._factor.solve(residual) + loose.reshape(residual.shape)
 
 
 def _component(batch: Array, vector: Array) -> Array:
@@ -124,7 +123,7 @@ def _sparse_penalty(prior: Prior) -> Array:
     The filter's determinant is fitted by a polynomial in the Laplacian, and each power
     becomes a difference that is weighted as the innovation is.
     """
-    degree = int(np.ceil(prior.order)) + 1
+    degree = min(int(np.ceil(prior.blur.order)) + 1, _HIGHEST_DEGREE)
     roughness = prior.lattice.spectra.host_roughness.ravel()[1:]
     target = prior.penalty.ravel()[1:]
     # Each octave counts alike.

@@ -1,34 +1,37 @@
-"""Fitting the prior and the noise to a frame, on ever finer lattices."""
+"""The posterior under one model, and the step from it to a likelier model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from tfmuq._backend import Array, chunks
+from tfmuq._backend import Array, chunks, download
 from tfmuq._runtime import thread_map
+from tfmuq.elasticity import Substrate
+from tfmuq.inference._adaptive._blur import SMOOTH, Blur
 from tfmuq.inference._adaptive._conditional import Conditional
+from tfmuq.inference._adaptive._detail import Detail
 from tfmuq.inference._adaptive._lattice import Lattice, smooth
-from tfmuq.inference._adaptive._observations import Noise, Observations
+from tfmuq.inference._adaptive._noise import Noise, exposure
+from tfmuq.inference._adaptive._observations import Observations
+from tfmuq.inference._adaptive._optics import Optics, Wander
 from tfmuq.inference._adaptive._prior import Prior
-from tfmuq.inference._adaptive._recall import (
-    Hyperparameters,
-    on_lattice,
-    recalled_prior,
-    typical,
-)
-from tfmuq.inference._normals import Streams
-from tfmuq.results import Traction
+from tfmuq.inference._normals import HostStreams, Streams
 
 _PROBES = 3  # simulated data sets
 # Error of each unknown, in posterior standard deviations.
-_TOLERANCE, DRAW_TOLERANCE, _MEAN_TOLERANCE = 0.04, 0.01, 0.003
-_MAX_ROUNDS = 25
-_SETTLED = 0.15  # change of a log variance from one round to the next
-_ROUGHLY_SETTLED = 0.7
-_ROUGH_ROUNDS = 4
+_TOLERANCE, DRAW_TOLERANCE, _MEAN_TOLERANCE = 0.04, 0.03, 0.003
 _FIELDS_AT_ONCE = 32  # in a solve, each as large as its unknowns and data
 _COHERENT = 5.0  # standard deviations of the residuals' local mean
+# Under a smooth blur: how many more of the beads on strong traction than elsewhere may
+# be outliers; the factor on fine detail; and its least σ, in gaps between beads.
+# Gaussian spots gave under 0.05, under 1.2 and over 1.1.
+_MOST_SURPRISED, _MOST_FINE, _NARROWEST = 0.1, 2.0, 0.9
+_SMOOTH_VECTORS = 5.0  # an order; windows hide too much to show a Gaussian's decay
+_LEAST_WANDER = 0.2  # of a bead's error
+_OUTLYING = 16.0  # a squared score
+_MOST_DOUBT = 4.0  # of φ, beyond which its Laplace approximation means little
 
 
 class Model(NamedTuple):
@@ -37,32 +40,33 @@ class Model(NamedTuple):
     prior: Prior
     noise: Noise
     shifts: Array
+    wander: Wander | None = None
 
 
 class Fit:
     """A model's posterior on one lattice, and a better model `change` away from it."""
 
-    def __init__(
-        self,
-        data: Observations,
-        start: Model,
-        rng: np.random.Generator,
-    ) -> None:
+    def __init__(self, data: Observations, start: Model) -> None:
         self.data = data
         self.proposal = start
         self.lattice = lattice = start.prior.lattice
         self.change = np.inf
+        self._is_sharp = self._was_steady = False
         self._sites = lattice.sites(data.points)
         self._coefficients = lattice.xp.zeros((1 + _PROBES, 2, *lattice.shape))
-        # The same random numbers in every round let the rounds converge.
-        self._errors = data.unit_noise(_PROBES, [rng])
-        self._targets = lattice.white_noise(1 + _PROBES, [rng])
+        # The probes are a rule of quadrature: the same in every round, so that rounds
+        # converge, and for every seed, so that only the draws depend on it.
+        streams = _fixed_streams(0)
+        self._errors = data.unit_noise(_PROBES, streams)
+        self._targets = lattice.white_noise(1 + _PROBES, streams)
         self._targets[0] = 0
         self.advance()
 
     def advance(self) -> None:
         """Adopt the proposal, and make the next one."""
-        self.prior, self.noise, self._shifts = self.proposal
+        self.prior, noise, self._shifts, self.wander = self.proposal
+        fine = self._sites.sample(Detail(self.prior).shift_variance())
+        self.noise = replace(noise, fine=fine)
         self._condition()
         self._propose()
 
@@ -77,17 +81,37 @@ class Fit:
         return _FIELDS_AT_ONCE * (self._targets[0].nbytes + self._shifts.nbytes // 4)
 
     @property
-    def is_fine_enough(self) -> bool:
-        """Whether the data and the prior leave little beyond the lattice's reach."""
-        resolved = self.prior.resolved_at_limit(self._innovations, self._traction)
-        # A prior that has died away by there can afford to be resolved up to it.
-        return bool(resolved < np.interp(self.prior.decay, [1.1, 2.4], [0.25, 0.85]))
+    def resolved(self) -> float:
+        """The wavenumber (rad/node) up to which the data fix the larger tractions."""
+        return self.prior.resolved(self._innovations, self._traction)
+
+    @property
+    def force(self) -> float:
+        """The sum of the mean traction's components, without their signs, in pN."""
+        return float(abs(self._traction).sum()) * self.lattice.spacing**2
+
+    @property
+    def power(self) -> Array:
+        """The mean square of the mean around each node in view, shape (ny, nx)."""
+        return smooth((self._traction**2).mean(axis=0), 1) * self.lattice.in_view
+
+    @property
+    def signal(self) -> Array:
+        """That `power` over the posterior's variance."""
+        errors = self._posterior.traction(self._coefficients[1:], self._targets[1:])
+        return self.power / smooth((errors**2).mean(axis=(0, 1)), 1)
+
+    @property
+    def lens_change(self) -> tuple[float, float]:
+        """The magnification's change, and the size of the shear."""
+        _, magnification, *shears = self._optics.amounts(self._misfits[:1])[0].tolist()
+        return magnification, 2 * float(np.hypot(*shears))
 
     @property
     def misses_signal(self) -> bool:
         """Whether the residuals agree somewhere, as under a prior that is too tight."""
         # Clipped, so that a lone outlier is no signal.
-        residuals = np.clip(self._residuals[0] * np.sqrt(self._weights), -3, 3)
+        residuals = np.clip(self._scores, -3, 3)
         fields = self._sites.spread(np.vstack([residuals, np.ones_like(residuals[0])]))
         for width in 1, 3:
             *sums, count = smooth(fields, width)
@@ -96,136 +120,131 @@ class Fit:
                 return True
         return False
 
+    def layer_evidence(self, gel: Substrate) -> float:
+        """Test, in standard deviations, for the scatter that beads have in `gel`."""
+        depth = self._sites.sample(self.lattice.on(gel).depth_variance(self._traction))
+        exposed, _ = exposure(self._residuals[1:], self._followed)
+        added = depth * exposed / self.noise.variance
+        weights = added / (1 + added) ** 2
+        squares = np.minimum(self._scores**2 / exposed, _OUTLYING).mean(axis=0)
+        return float(weights @ (squares - 1) / (np.linalg.norm(weights) + 1e-300))
+
     def mean(self) -> Array:
         """Return the posterior mean traction at the nodes, shape (2, ny, nx), in Pa."""
         solved = self._posterior.solve(
-            self._shifts[None],
+            (self._shifts - self.noise.carried)[None],
             self._targets[:1],
             _MEAN_TOLERANCE,
             self._coefficients[:1],
         )
         return self._posterior.traction(solved)[0]
 
+    def traction_on(self, lattice: Lattice) -> Array:
+        """Return the mean traction, roughly, at another lattice's nodes."""
+        return np.stack([self.lattice.resampled(t, lattice) for t in self._traction])
+
     def deviations(self, count: int, streams: Streams) -> Array:
         """Draw traction less its mean, `count` times a stream: (n, 2, ny, nx) in Pa."""
         errors = self.data.unit_noise(count, streams) * np.sqrt(self.noise.variance)
+        errors += self._optics.simulate(count, streams)
         targets = self.lattice.white_noise(count, streams)
-        # To first order, an error in φ acts as this change of the innovation.
+        # An error in φ scales the innovation, and to first order moves the mean.
         doubts = self.prior.doubts(self._innovations, count, streams)
+        targets *= np.exp(np.clip(doubts, -_MOST_DOUBT, _MOST_DOUBT) / 2)[:, None]
         targets += self._innovations[0] * doubts[:, None]
         solved = self._posterior.solve(errors, targets, DRAW_TOLERANCE)
-        finer = self.prior.beyond_grid(count, streams)
-        return self._posterior.traction(solved, targets) + finer
+        return self._posterior.traction(solved, targets)
+
+    @property
+    def _scores(self) -> Array:
+        return self._residuals[0] * np.sqrt(self._optics.weights)
 
     def _condition(self) -> None:
         variance = self.noise.variance
-        self._weights = 1 / (variance * self.data.redundancy)
-        self._posterior = posterior = Conditional(
-            self.prior, self._sites, self.data.points, self._weights
-        )
-        shifts = np.concatenate([self._shifts[None], self._errors * np.sqrt(variance)])
+        weights = 1 / (variance * self.data.redundancy)
+        self._optics = optics = Optics(self.data.points, weights, self.wander)
+        self._posterior = posterior = Conditional(self.prior, self._sites, optics)
+        errors = self._errors * np.sqrt(variance)
+        simulated = errors + optics.simulate(_PROBES, _fixed_streams(1))
+        shifts = np.concatenate([(self._shifts - self.noise.carried)[None], simulated])
 
         def solve(part: slice) -> tuple[Array, ...]:
             targets = self._targets[part]
             solved = posterior.solve(
                 shifts[part], targets, _TOLERANCE, self._coefficients[part]
             )
-            fitted = posterior.unturned(self._sites.sample(solved))
             innovations = posterior.centred(posterior.innovations(solved) - targets)
-            return (
-                solved,
-                fitted,
-                posterior.unturned(shifts[part]) - fitted,
-                innovations,
-            )
+            return solved, shifts[part] - self._sites.sample(solved), innovations
 
         parts = chunks(len(shifts), shifts, on_host=2, item_bytes=self.solve_bytes)
         solutions = thread_map(solve, parts, like=shifts)
-        self._coefficients, self._fitted, self._residuals, self._innovations = map(
+        self._coefficients, self._misfits, self._innovations = map(
             np.concatenate, zip(*solutions, strict=True)
         )
+        self._residuals = optics.removed_from(self._misfits)
+        self._followed = errors - self._residuals[1:]
         self._traction = posterior.traction(self._coefficients[:1])[0]
 
     def _propose(self) -> None:
-        def refit_data() -> tuple[Noise, Array]:
-            leverage = self._weights * (self._fitted[1:] ** 2).mean(axis=(0, 1))
-            reach = 1.5 * self.data.window / self.lattice.spacing
-            noise = self.noise.refitted(self._residuals, leverage, self._sites, reach)
-            wrapped = self._sites.sample(self.lattice.wrap_error(self._traction))
-            return noise, self.data.shifts + wrapped
+        def refit_data() -> tuple[Noise, Array, Wander | None]:
+            lattice, sites = self.lattice, self._sites
+            gap = self.data.gap / lattice.spacing
+            noise = self.noise.refitted(self._residuals, self._followed, sites, gap)
+            depth = sites.sample(lattice.depth_variance(self._traction))
+            noise = replace(noise, depth=depth)
+            wrapped = sites.sample(lattice.wrap_error(self._traction))
+            return noise, self.data.shifts + wrapped, self._next_wander()
 
+        gap = self.data.gap / self.lattice.spacing
+        if self._shows_adhesions():
+            self._is_sharp = True
+            # A lattice much coarser than the beads leaves out detail of any traction.
+            if gap > 2 / 3:
+                self.prior = replace(self.prior, sharp_only=True)
+        smooth_blur = None
+        if not (self._is_sharp or self.prior.sharp_only):
+            order = SMOOTH if self.data.on_grid is None else _SMOOTH_VECTORS
+            smooth_blur = Blur.of_width(_NARROWEST * gap, order)
         jobs: list[Callable] = [
-            lambda: self.prior.refitted(self._innovations),
+            lambda: self.prior.refitted(self._innovations, smooth_blur),
             refit_data,
         ]
-        (prior, change), (noise, shifts) = thread_map(
+        (prior, change), (noise, shifts, wander) = thread_map(
             lambda job: job(), jobs, like=self._shifts
         )
         growth = float(np.median(noise.usual_variance / self.noise.usual_variance))
-        self.proposal = Model(prior, noise, shifts)
-        self.change = float(np.hypot(change, np.log(growth)))
+        self.proposal = Model(prior, noise, shifts, wander)
+        found = (wander is None) != (self.wander is None)
+        self.change = float(np.hypot(change, np.log(growth))) + found
 
+    def _shows_adhesions(self) -> bool:
+        """Whether beads on strong traction scatter more than a smooth one allows."""
+        if self.data.on_grid is not None:
+            return False
+        if self.noise.factors[0] > _MOST_FINE:
+            return True
+        if self.prior.blur.is_sharp:
+            return False
+        strength = self._sites.sample((self._traction**2).sum(axis=0)).clip(0, None)
+        surprising = self.noise.surprising
+        excess = strength @ surprising / (strength.sum() + 1e-300) - surprising.mean()
+        return bool(excess > _MOST_SURPRISED)
 
-def fit_frame(
-    data: Observations,
-    lay: Callable[[float], Lattice],
-    finest: float,
-    rng: np.random.Generator,
-    report: Callable[[float], None],
-    *,
-    earlier: Traction | None = None,
-    shared: Hyperparameters | None = None,
-) -> Fit:
-    """Refine from twice a window's width down to at most one, and at least `finest` µm.
-
-    The coarse lattices are cheap, and spare the fine ones most of their rounds. They
-    are skipped for vectors, and where the prior of an `earlier` frame can explain the
-    data. `lay` makes a lattice of a given spacing, and `report` is told the share of
-    the way down to `finest` that has been covered.
-    """
-    finest = finest if shared is None else shared.spacing
-    # What a coarse lattice misses in vectors passes for their shared errors for good.
-    coarsest = 2 * data.window if data.on_grid is None else finest
-
-    def fit_from(model: Model) -> Fit:
-        if shared is not None and model.prior.lattice.spacing <= finest:
-            model = model._replace(prior=shared.imposed_on(model.prior))
-        return Fit(data, model, rng)
-
-    fit = None
-    # A frame that showed no detail is cheap to redo, and would hide what now appears.
-    if earlier is not None and Hyperparameters.of(earlier).spacing < 0.9 * data.window:
-        spacing = Hyperparameters.of(earlier).spacing if shared is None else finest
-        fit = fit_from(_continued(earlier, data, lay(max(spacing, finest))))
-    if fit is None or fit.misses_signal:
-        fit = fit_from(_lenient(data, lay(coarsest)))
-    while True:
-        spacing = fit.lattice.spacing
-        may_stop = shared is None and spacing <= data.window
-        for rounds in range(1, _MAX_ROUNDS + 1):
-            if spacing <= finest or (may_stop and fit.is_fine_enough):
-                if fit.change < _SETTLED or rounds == _MAX_ROUNDS:
-                    return fit
-            elif fit.change < _ROUGHLY_SETTLED or rounds >= _ROUGH_ROUNDS:
-                break
-            fit.advance()
-        report(np.log(coarsest / spacing) / np.log(coarsest / finest))
-        far = spacing > data.window or fit.proposal.prior.decay < 1
-        spacing /= 1.415 if far else 1.2
-        lattice = lay(finest if spacing < 1.1 * finest else spacing)
-        fit = fit_from(
-            fit.proposal._replace(prior=fit.proposal.prior.moved_to(lattice))
+    def _next_wander(self) -> Wander | None:
+        typical = float(np.sqrt(np.median(self.noise.measured)))
+        if self.wander is not None:
+            wander = self.wander.refitted(self._optics.knots(self._misfits))
+            self._was_steady = wander.std < _LEAST_WANDER * typical
+            return None if self._was_steady else wander
+        data = self.data
+        if data.pixel_size is None or self.change > 2 or self._was_steady:
+            return None
+        *ends, scores = download(
+            np.stack([data.points, data.points + data.shifts, self._scores])
         )
+        rough = self.change > 1 or self.lattice.spacing > 2 * data.gap
+        return Wander.shown_by(np.array(ends), scores, data.pixel_size, typical, rough)
 
 
-def _lenient(data: Observations, lattice: Lattice) -> Model:
-    noise = Noise.guessed(data.std)
-    weight = np.sum(1 / noise.variance) / data.redundancy / lattice.in_view.sum()
-    return Model(Prior.lenient(lattice, float(weight)), noise, data.shifts)
-
-
-def _continued(earlier: Traction, data: Observations, lattice: Lattice) -> Model:
-    traction = np.stack([on_lattice(earlier, name, lattice) for name in ("tx", "ty")])
-    wrapped = lattice.sites(data.points).sample(lattice.wrap_error(traction))
-    noise = Noise.guessed(data.std, typical(earlier, "noise_std"))
-    return Model(recalled_prior(earlier, lattice), noise, data.shifts + wrapped)
+def _fixed_streams(key: int) -> Streams:
+    return HostStreams([np.random.default_rng(key)])

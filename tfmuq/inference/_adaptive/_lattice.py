@@ -21,7 +21,7 @@ from tfmuq.inference._adaptive._spectra import Spectra, shared_spectra
 from tfmuq.inference._card import current_card
 from tfmuq.inference._normals import Streams, standard_normal
 
-_PADDING = 12  # nodes, at least; traction there stands for all that lies outside
+PADDING = 12  # nodes, at least; traction there stands for all that lies outside
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +51,17 @@ class Lattice:
 
         `averaging` is the width, in µm, of the box that the data are means over.
         """
-        inside = np.ceil(np.ptp(bounds, axis=0) / spacing).astype(int) + 1
-        nx, ny = (scipy.fft.next_fast_len(n + _PADDING, real=True) for n in inside)
-        origin = bounds.mean(axis=0) - spacing * (np.array([nx, ny]) - 1) / 2
+        inside = np.ceil(np.ptp(bounds, axis=0) / spacing - 1e-6).astype(int) + 1
+        nx, ny = (scipy.fft.next_fast_len(n + PADDING, real=True) for n in inside)
+        origin = bounds[0] - spacing * ((np.array([nx, ny]) - inside) // 2)
         card = current_card(xp)
         spectra = shared_spectra(substrate, (ny, nx), spacing, averaging, xp, card)
         return cls(spectra, (ny, nx), spacing, origin, bounds, xp)
+
+    def on(self, substrate: Substrate) -> Self:
+        """Return the same nodes on another gel."""
+        averaging = self.spectra.averaging
+        return self.around(self.bounds, self.spacing, substrate, averaging, self.xp)
 
     @cached_property
     def nodes(self) -> list[np.ndarray]:
@@ -89,6 +94,13 @@ class Lattice:
         padded[:, :ny, :nx] = seen = traction * self.in_view
         alone = self.spectra.isolated.forward(padded)
         return self.spectra.periodic.forward(seen) - alone[:, :ny, :nx]
+
+    def depth_variance(self, traction: Array) -> Array:
+        """Return the variance (µm²) of a component of displacement over the layer."""
+        if len(self.spectra.planes) == 1:
+            return 0 * traction[0]
+        shifts = np.stack([one.forward(traction) for one in self.spectra.departures])
+        return (shifts**2).mean(axis=(0, 1))
 
     def filter(self, fields: Array, symbol: Array) -> Array:
         fft = backend_of(fields).fft

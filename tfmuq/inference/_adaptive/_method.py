@@ -14,24 +14,26 @@ from tfmuq._outlines import Outlines
 from tfmuq._runtime import thread_map
 from tfmuq.elasticity import Operator, Substrate
 from tfmuq.errors import InputError, TfmWarning, require_count
-from tfmuq.inference._adaptive._fit import fit_frame
-from tfmuq.inference._adaptive._lattice import Lattice
+from tfmuq.inference._adaptive._canvas import Canvas, result_nodes
+from tfmuq.inference._adaptive._detail import Detail
 from tfmuq.inference._adaptive._observations import Observations
 from tfmuq.inference._adaptive._recall import Hyperparameters
+from tfmuq.inference._adaptive._refinement import Refinement
 from tfmuq.inference._frames import FrameInverter, Inversion, Report
 from tfmuq.inference._summary import DrawSummary
 from tfmuq.results import Displacement, Traction
 
 _FEWEST_DRAWS = 96  # behind each error bar, however few are kept
 _BATCH = 8  # draws
-_NODES_A_SIDE = 160  # or fewer, unless half a window's spacing gives more
 _CONVERGED = 0.3
+_PICOJOULES = 1e-6  # in Pa·µm³
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AdaptiveInversion(Inversion):
     mask: ArrayLike | None = None
     mask_dilation: float = 0.0
+    smoothing: float = 0.0
     n_draws: int = _FEWEST_DRAWS
 
     def __post_init__(self) -> None:
@@ -75,57 +77,84 @@ class AdaptiveInversion(Inversion):
         cells = None if mask is None else mask.frame(frame)
         if cells is not None and not cells.labels.any():
             raise InputError("the mask is empty; the cell must be above zero")
-        x, y = _nodes(displacement)
-        corners = np.column_stack([data.points, (x[0], y[0]), (x[-1], y[-1])])
-        bounds = np.array([corners.min(axis=1), corners.max(axis=1)])
+        x, y = result_nodes(displacement)
         n_batches = -(-max(self.n_draws, _FEWEST_DRAWS) // _BATCH)
         number = int(displacement.frame_number[frame])
-        rng, *streams = np.random.default_rng([seed, 1, number]).spawn(1 + n_batches)
+        streams = np.random.default_rng([seed, 1, number]).spawn(n_batches)
 
         report(0, 100)
-        fit = fit_frame(
-            data.moved_to(xp),
-            lambda step: Lattice.around(bounds, step, substrate, data.averaging, xp),
-            _finest_spacing(displacement),
-            rng,
-            lambda share: report(round(70 * share), 100),
+        finest = min(x[1] - x[0], y[1] - y[0]) if shared is None else shared.spacing
+        # Whole steps from the first node, so that the finest lattice lies on the nodes.
+        corners = np.column_stack([data.points, (x[0], y[0]), (x[-1], y[-1])])
+        before = np.ceil(((x[0], y[0]) - corners.min(axis=1)) / finest - 1e-6)
+        bounds = np.array([(x[0], y[0]) - finest * before, corners.max(axis=1)])
+        fits = Refinement(
+            substrate=substrate,
+            finest=finest,
+            report=lambda share: report(round(70 * share), 100),
             earlier=last,
             shared=shared,
-        )
-        across, down = fit.lattice.interpolation(x, y)
-        scale = down @ np.log(fit.prior.amplitude) @ across.T
-        spacing, mean = fit.lattice.spacing, down @ fit.mean() @ across.T
+        ).fits(data.moved_to(xp), bounds)
+        canvas = Canvas(fits, x, y)
+        mean, allowed = canvas.mean(), 1
         if cells is not None:
-            allowed = xp.asarray(cells.nearest(x, y).may_pull(2 * spacing))
+            reach = 2 * canvas.main.lattice.spacing
+            allowed = xp.asarray(cells.nearest(x, y).may_pull(reach))
             _check_outside(mean, allowed, number)
-            fit.confine(cells.nearest(*fit.lattice.nodes).may_pull(spacing))
-            mean = allowed * (down @ fit.mean() @ across.T)
-        summary = DrawSummary(mean, self.n_draws)
-        size = _BATCH * (fit.solve_bytes + 8 * mean.nbytes)
+            for fit in fits:
+                near = cells.nearest(*fit.lattice.nodes)
+                fit.confine(near.may_pull(fit.lattice.spacing))
+            mean = allowed * canvas.mean()
+
+        def draw(part: slice) -> Array:
+            return mean + allowed * canvas.deviations(_BATCH, streams[part])
+
+        steps = np.array([x[1] - x[0], y[1] - y[0]])
+        summary = DrawSummary(mean, self.n_draws, self.smoothing / steps)
+        size = _BATCH * (max(fit.solve_bytes for fit in fits) + 16 * mean.nbytes)
         parts = chunks(n_batches, mean, on_host=1, item_bytes=size)
         for first in range(0, len(parts), 4):
             wave = parts[first : first + 4]
-            for batch in thread_map(
-                lambda part: fit.deviations(_BATCH, streams[part]), wave, like=mean
-            ):
-                summary.add(mean + down @ batch @ across.T)
+            for batch in thread_map(draw, wave, like=mean):
+                summary.add(batch)
             report(70 + 30 * wave[-1].stop // n_batches, 100)
 
-        tx, ty = download(mean)
-        return summary.fields() | {
-            "x": x,
-            "y": y,
-            "tx": tx[None],
-            "ty": ty[None],
-            "converged": np.array([fit.change < _CONVERGED]),
-            "prior_scale": np.exp(download(scale))[None],
-            "prior_length": np.array([fit.prior.length * spacing]),
-            "prior_order": np.array([fit.prior.order]),
-            "prior_tension": np.array([fit.prior.tension]),
-            "model_spacing": np.array([spacing]),
-            "noise_std": np.sqrt([float(np.median(fit.noise.usual_variance))]),
-            "outlier_share": np.array([float(np.mean(fit.noise.trust < 1))]),
-        }
+        tx, ty = download(summary.centre)
+        found = {"tx": tx, "ty": ty} | _diagnostics(canvas, self.smoothing)
+        per_frame = {name: np.array([value]) for name, value in found.items()}
+        return summary.fields() | per_frame | {"x": x, "y": y}
+
+
+def _diagnostics(canvas: Canvas, smoothing: float) -> dict[str, Any]:
+    """What was learnt of the prior, the noise and the optics."""
+    whole, main = canvas.fits[0], canvas.main
+    prior, spacing, resolved = main.prior, main.lattice.spacing, main.resolved
+    scale = download(canvas.amplitude())
+    tile = (canvas.x[1] - canvas.x[0]) * (canvas.y[1] - canvas.y[0])
+    peak = float(np.sqrt(2 * main.power.max()))
+    work, power = Detail(prior).concentrated(resolved, peak, smoothing)
+    magnification, shear = whole.lens_change
+    # The Gaussian blur that passes as many waves as the data fix.
+    blur = min(np.sqrt(2) * spacing / resolved, np.ptp(canvas.x))
+    return {
+        "converged": all(fit.change < _CONVERGED for fit in canvas.fits[1:] or [main]),
+        "prior_scale": scale,
+        "prior_length": prior.blur.length * spacing,
+        "prior_order": prior.blur.order,
+        "prior_tension": prior.tension,
+        "model_spacing": spacing,
+        "noise_std": np.sqrt(float(np.median(main.noise.measured))),
+        "outlier_share": float(
+            np.mean(main.noise.variance > 1.01 * main.noise.usual_variance)
+        ),
+        "resolution": np.sqrt(8 * np.log(2)) * np.hypot(blur, smoothing),
+        "magnification": magnification,
+        "shear": shear,
+        "line_wander": 0.0 if whole.wander is None else whole.wander.std,
+        "bead_layer": main.lattice.spectra.substrate.layer[1],
+        "hidden_energy": _PICOJOULES * tile * np.sum(scale**2, dtype=float) * work,
+        "hidden_power": power,
+    }
 
 
 def _check_outside(traction: Array, allowed: Array, frame: int) -> None:
@@ -137,23 +166,3 @@ def _check_outside(traction: Array, allowed: Array, frame: int) -> None:
             TfmWarning,
             stacklevel=2,
         )
-
-
-def _nodes(displacement: Displacement) -> list[np.ndarray]:
-    """The result's x and y, which all frames share whatever lattice each needed."""
-    step = _finest_spacing(displacement)
-    return [
-        np.linspace(axis[0], axis[-1], max(round(np.ptp(axis) / step), 1) + 1)
-        for axis in (displacement.x, displacement.y)
-    ]
-
-
-def _finest_spacing(displacement: Displacement) -> float:
-    """In µm. Windows show half of one; beads a quarter, or 8 px if that is less."""
-    window = displacement.window_width
-    if displacement.bead_std is None:
-        return max(window / 2, min(displacement.spacing))
-    side = np.sqrt(np.ptp(displacement.x) * np.ptp(displacement.y))
-    eight_pixels = 8 * float(displacement.settings.get("pixel_size", np.inf))
-    limit = max(side / _NODES_A_SIDE, min(window / 4, eight_pixels))
-    return window / 2 ** max(1, np.floor(np.log2(window / limit) + 1e-9))

@@ -13,39 +13,39 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.optimize
 
 from tfmuq._backend import Array, backend_of, download, upload
 from tfmuq._cg import conjugate_gradients
 from tfmuq._stencils import apply_stencil
+from tfmuq.inference._adaptive._blur import SHARP, Blur, Rings
 from tfmuq.inference._adaptive._lattice import Lattice, smooth
 from tfmuq.inference._normals import Streams, standard_normal
 
 _LOG_RANGE = 15.0  # of φ: the quietest place keeps 1/1800 of the largest amplitude
 _MASKED_DROP = 6.0  # of φ
 _LOG_SLOPE = 3.0  # of φ, per node; a steeper fall would defeat the preconditioner
-_LENGTHS = 0.15, 1.6  # nodes
-_LOWEST_ORDER = 2
-_SMALL_GRID = 10_000  # nodes; a higher order needs a wider stencil, dear beyond this
-# The fitted spectrum already holds finer detail, folded back, so its continuation
-# overstates it, without bound if it is flat. The share that is kept, and its limit
-# relative to the white noise's variance, were set on patches with sharp edges.
-_FINE_SHARE, _MOST_FINE = 0.4, 0.08
+# A guess at the tension, and its weight; or few beads would flatten φ for good.
+_USUAL_TENSION, _GUESSED_ROUGHNESS = 0.3, 5.0
+_EDGE_SLACK = (
+    0.5  # φ jumps at edges, which a Gaussian's tension forbids; set on adhesions
+)
+_FIRST_BLUR = Blur(0.7, SHARP)
 _INFORMATION = 0.35  # about φ, from each degree of freedom that the data fix
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """`log_variance` is φ, of Pa²; `length` counts nodes; `tension` smooths φ."""
+    """`log_variance` is φ, of Pa²; `tension` smooths φ."""
 
     lattice: Lattice
     log_variance: Array
-    length: float = 0.7
-    order: float = 2.5
+    blur: Blur = _FIRST_BLUR
     tension: float = 1.0
     last_step: Array | float = 0.0
     rounds: int = 0  # on this lattice
     fixed: bool = False  # only φ is learnt
+    sharp_only: bool = False  # a smooth blur has failed
+    recalled: bool = False  # from an earlier frame
 
     @classmethod
     def lenient(cls, lattice: Lattice, weight: float) -> Self:
@@ -63,43 +63,35 @@ class Prior:
     def whitening(self) -> Array:
         """The filter from spline coefficients to the innovation before its scaling."""
         spectra = self.lattice.spectra
-        log_penalty = _log_penalty(spectra.roughness, self.length, self.order)
+        log_penalty = self.blur.log_penalty(spectra.roughness)
         return spectra.smooth_stiffness * np.exp(log_penalty / 2)
 
     @property
     def penalty(self) -> np.ndarray:
         """The determinant of `whitening` for each mode, on the host."""
         spectra = self.lattice.spectra
-        log_penalty = _log_penalty(spectra.host_roughness, self.length, self.order)
+        log_penalty = self.blur.log_penalty(spectra.host_roughness)
         return spectra.smooth_determinant * np.exp(log_penalty)
-
-    @property
-    def decay(self) -> float:
-        """How far the spectrum has fallen at the grid's shortest wave, as a log."""
-        return self.order * np.log1p(4 * self.length**2)
 
     def moved_to(self, lattice: Lattice) -> Self:
         """Return the same prior, in µm and Pa, on another lattice."""
         ratio = self.lattice.spacing / lattice.spacing
-        order = min(self.order, _highest_order(lattice))
         return replace(
             self,
             lattice=lattice,
             log_variance=self.lattice.resampled(self.log_variance, lattice)
             + 2 * np.log(ratio),
-            length=min(self.length * ratio * np.sqrt(self.order / order), _LENGTHS[1]),
-            order=order,
+            blur=self.blur.scaled(ratio),
             last_step=0.0,
             rounds=0,
         )
 
-    def reshaped(self, length: float, order: float) -> Self:
-        """Take the nearest allowed spectrum, keeping the middle waves' variance."""
-        length = float(np.clip(length, *_LENGTHS))
-        order = min(order, _highest_order(self.lattice))
-        shift = order * np.log1p(length**2) - self.order * np.log1p(self.length**2)
+    def reshaped(self, blur: Blur) -> Self:
+        """Take the nearest allowed blur, keeping the middle waves' variance."""
+        blur = blur.scaled(1)
+        shift = blur.log_penalty(1) - self.blur.log_penalty(1)
         log_variance = self._tamed(self.log_variance + shift, -np.inf)
-        return replace(self, log_variance=log_variance, length=length, order=order)
+        return replace(self, log_variance=log_variance, blur=blur)
 
     def confined(self, allowed: np.ndarray) -> Self:
         """Shrink the amplitude twentyfold at nodes where traction is not `allowed`."""
@@ -107,20 +99,27 @@ class Prior:
         tamed = self._tamed(lowered, self.log_variance.min())
         return replace(self, log_variance=tamed)
 
-    def refitted(self, innovations: Array) -> tuple[Self, float]:
+    def refitted(
+        self, innovations: Array, narrowest: Blur | None
+    ) -> tuple[Self, float]:
         """Take one step towards the largest evidence, and say how long it was.
 
         `innovations` has shape (1 + n_probes, 2, ny, nx): the data's, then simulated
-        data's. The length is the typical change of a log variance that matters.
+        data's. A smooth blur is no sharper than `narrowest`, if any. The step's
+        length is the typical change of a log variance that matters.
         """
         energy, freedom = _energies(innovations)
-        target = self._best_log_variance(smooth(energy, 0.5), smooth(freedom, 0.5))
-        length, order, change, shift = self.length, self.order, 0.0, 0.0
+        # The amplitude's prior is flat, so no data take it below what they could see.
+        least = 2 / energy.size
+        target = self._best_log_variance(
+            smooth(energy, 0.5) + least, smooth(freedom, 0.5)
+        )
+        blur, change, shift = self.blur, 0.0, 0.0
         tension = self.tension
         if not self.fixed:
             around = smooth(freedom, 2)
-            length, order, change, shift = self._best_spectrum(
-                innovations, energy, around
+            blur, change, shift = self._best_blur(
+                innovations, energy, around, narrowest
             )
             tension = self._best_tension(target, around)
 
@@ -139,8 +138,7 @@ class Prior:
         refitted = replace(
             self,
             log_variance=log_variance + shift,
-            length=length,
-            order=order,
+            blur=blur,
             tension=tension,
             last_step=step,
             rounds=self.rounds + 1,
@@ -157,24 +155,11 @@ class Prior:
         prior = self.lattice.filter(prior, root)
         return self._solve(information, np.sqrt(information) * data + prior, 0.1)
 
-    def beyond_grid(self, count: int, streams: Streams) -> Array:
-        """Draw `count` fields, from each stream, of traction too fine for the lattice.
-
-        The spectrum is continued past the shortest wave, and what lies there is put at
-        the nodes as noise that sums to nothing over any area.
-        """
-        k = np.linspace(3.5, 12, 86)  # the circle of the Nyquist square's area, outward
-        spectrum = (1 + self.length**2 * k**2) ** -self.order
-        variance = _FINE_SHARE * np.trapezoid(k * spectrum, k) / (2 * np.pi)
-        noise = self.lattice.white_noise(count, streams)
-        noise = self.lattice.filter(noise, self.lattice.spectra.roughness / np.sqrt(20))
-        return np.sqrt(np.minimum(variance, _MOST_FINE)) * self.amplitude * noise
-
-    def resolved_at_limit(self, innovations: Array, traction: Array) -> float:
-        """The share of the shortest waves that the data fix, where t is large."""
+    def resolved(self, innovations: Array, traction: Array) -> float:
+        """The wavenumber (rad/node) up to which the data fix t, where t is large."""
         weight = smooth((traction**2).sum(axis=0) * self.lattice.in_view, 1) + 1e-300
-        power = _power(innovations[1:] * np.sqrt(weight)).mean(axis=(0, 1))
-        return float(np.vdot(power, self.lattice.spectra.shortest) / weight.sum())
+        freedom = np.vdot(_energies(innovations)[1], weight) / weight.sum()
+        return float(np.sqrt(2 * np.pi * freedom))
 
     def _tamed(self, log_variance: Array, least: Array | float) -> Array:
         """Raise φ as little as keeps it above `least`, and its slope within bounds."""
@@ -221,66 +206,42 @@ class Prior:
         fixed = (levels / (levels + self.tension * spectra.bending)).mean(axis=0)
         centred = log_variance - log_variance.mean()
         roughness = np.vdot(centred, apply_stencil(spectra.bending_stencil, centred))
-        best = float(np.sum(spectra.multiplicity * fixed) / (roughness + 1e-9))
+        fixed = (
+            np.sum(spectra.multiplicity * fixed) + _GUESSED_ROUGHNESS * _USUAL_TENSION
+        )
+        best = float(fixed / (roughness + _GUESSED_ROUGHNESS))
+        if self.blur.is_sharp:
+            best *= _EDGE_SLACK
         # Only part of the way, or φ and its tension would chase each other.
         return float(
             min(self.tension * np.clip(best / self.tension, 0.2, 5) ** 0.7, 100)
         )
 
-    def _best_spectrum(
-        self, innovations: Array, energy: Array, around: Array
-    ) -> tuple[float, float, float, float]:
-        """Return length and order, the change's mean square, and what φ must add."""
+    def _best_blur(
+        self, innovations: Array, energy: Array, around: Array, narrowest: Blur | None
+    ) -> tuple[Blur, float, float]:
+        """Return the next blur, the change's mean square, and what φ must add."""
         # Judge by the places with signal, and leave their amplitude to φ.
-        weighted = innovations * (around / around.max())
+        weight = around / around.max()
+        weighted = innovations * weight
         weighted[0] *= np.sqrt(around / (smooth(energy, 2) + 1e-300))
-        power = self.lattice.spectra.multiplicity * _power(weighted).sum(axis=1)
-        # The search runs on the host, over each distinct roughness.
-        roughness, share, ring = self.lattice.spectra.rings
-        found, expected = (
-            np.bincount(ring, one.ravel())
-            for one in download(np.stack([power[0], power[1:].mean(axis=0)]))
+        power = _power(weighted).mean(axis=1)
+        area, fourth = np.stack([np.sum(weight**2), np.sum(weight**4)]).tolist()
+        roughness, share, members = self.lattice.spectra.rings
+        powers = np.stack([power[0], power[1:].mean(axis=0)]).reshape(2, -1)
+        found, expected = download(powers) @ members + 1e-300
+        resolved = np.minimum(expected / area, 0.99)
+        rings = Rings(
+            roughness, 2 * share * area**2 / fourth, resolved, found / expected
         )
-        expected = expected / expected.sum()
-        present = _log_penalty(roughness, self.length, self.order)
-
-        def tilt(parameters: np.ndarray) -> tuple[np.ndarray, float]:
-            length, order = np.exp(parameters[0]), parameters[1]
-            change = _log_penalty(roughness, length, order) - present
-            mean = np.vdot(expected, change)
-            return change - mean, float(mean)
-
-        def cost(parameters: np.ndarray) -> float:
-            change = tilt(parameters)[0]
-            # Length and order can all but stand in for each other, and would swing
-            # along that ridge if nothing held the waves that the data hardly see.
-            damping = 0.1 * 2 ** max(self.rounds - 1, 0) * np.vdot(share, change**2)
-            return 100 * (np.log(np.vdot(found, np.exp(change)) + 1e-300) + damping)
-
-        best = scipy.optimize.minimize(
-            cost,
-            [np.log(self.length), self.order],
-            bounds=[np.log(_LENGTHS), (_LOWEST_ORDER, _highest_order(self.lattice))],
-        ).x
-        change, shift = tilt(best)
-        return (
-            float(np.exp(best[0])),
-            float(best[1]),
-            float(np.vdot(expected, change**2)),
-            shift,
+        blur, shift = rings.likeliest(
+            self.blur, self.lattice.spacing, self.rounds, narrowest
         )
-
-
-def _log_penalty(roughness: Array, length: float, order: float) -> Array:
-    return order * np.log1p(length**2 * roughness)
+        return blur, rings.mean(rings.tilt(self.blur, blur) ** 2), shift
 
 
 def _power(fields: Array) -> Array:
     return abs(backend_of(fields).fft.rfft2(fields)) ** 2
-
-
-def _highest_order(lattice: Lattice) -> int:
-    return 5 if np.prod(lattice.shape) <= _SMALL_GRID else 3
 
 
 def _energies(innovations: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from tfmuq._backend import Array
+from tfmuq.inference._adaptive._blur import Blur
 from tfmuq.inference._adaptive._lattice import Lattice
 from tfmuq.inference._adaptive._prior import Prior
 from tfmuq.results import Traction
@@ -32,10 +33,8 @@ class Hyperparameters(NamedTuple):
         return cls(spacing, *(typical(traction, name) for name in names))
 
     def imposed_on(self, prior: Prior) -> Prior:
-        length = self.length / prior.lattice.spacing
-        return replace(
-            prior.reshaped(length, self.order), tension=self.tension, fixed=True
-        )
+        blur = Blur(self.length / prior.lattice.spacing, self.order)
+        return replace(prior.reshaped(blur), tension=self.tension, fixed=True)
 
 
 def typical(traction: Traction, name: str) -> float:
@@ -60,6 +59,6 @@ def recalled_prior(traction: Traction, lattice: Lattice) -> Prior:
     learnt = Hyperparameters.of(traction)
     ratio = learnt.spacing / lattice.spacing
     log_variance = 2 * np.log(ratio * on_lattice(traction, "prior_scale", lattice))
-    length = learnt.length / lattice.spacing
-    prior = Prior(lattice, log_variance, length, learnt.order, learnt.tension)
-    return prior.reshaped(length, learnt.order)
+    blur = Blur(learnt.length / lattice.spacing, learnt.order)
+    prior = Prior(lattice, log_variance, blur, learnt.tension, recalled=True)
+    return prior.reshaped(blur)

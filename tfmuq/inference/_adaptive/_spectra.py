@@ -3,24 +3,18 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from types import ModuleType
-from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
+from scipy.sparse import csr_array
 
-from tfmuq._backend import Array
+from tfmuq._backend import Array, download
 from tfmuq.elasticity import Compliance, Substrate, isotropic_spectrum
 
 _FAINTEST = 0.1  # response below the surface, relative to that on it
+_PLANES = 4  # that sample a layer of beads
+_RING_WIDTH = 0.1  # rad per node
 _PULL = 1e-4  # holds the mean of a field whose roughness is penalised
-
-
-class Rings(NamedTuple):
-    """The modes, grouped by roughness: `ring` gives each one's group, in row order."""
-
-    roughness: np.ndarray
-    share: np.ndarray
-    ring: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +39,16 @@ class Spectra:
         return self.xp.asarray(self.host_roughness)
 
     @cached_property
-    def rings(self) -> Rings:
+    def rings(self) -> tuple[np.ndarray, np.ndarray, csr_array]:
+        """Rings of like modes: their roughness, their share, and a matrix of means."""
         flat = self.host_roughness.ravel()
-        _, first, ring = np.unique(flat.round(13), True, True)
-        return Rings(flat[first], np.bincount(ring) / len(ring), ring)
+        _, ring = np.unique(
+            (np.sqrt(flat) / _RING_WIDTH).astype(int), return_inverse=True
+        )
+        copies = np.resize(download(self.multiplicity), len(flat))
+        count = np.bincount(ring, copies)
+        members = csr_array((copies / count[ring], (np.arange(len(flat)), ring)))
+        return flat @ members, count / count.sum(), members
 
     @cached_property
     def bending(self) -> Array:
@@ -72,13 +72,6 @@ class Spectra:
         """How many modes of the full spectrum each stands for, shape (nx // 2 + 1,)."""
         kx, _ = self._waves
         return self.xp.asarray(np.where((kx == 0) | (kx == np.pi), 1.0, 2.0))
-
-    @cached_property
-    def shortest(self) -> Array:
-        """Weights that take the mean over the shortest waves."""
-        wavenumber = np.hypot(*self._waves)
-        chosen = (wavenumber > 2.5) & (wavenumber < 3.3)
-        return self.xp.asarray(chosen / chosen.sum())
 
     @cached_property
     def smooth_stiffness(self) -> Array:
@@ -116,6 +109,22 @@ class Spectra:
         """The response on a grid three times as wide."""
         ny, nx = self.shape
         return Compliance.on_grid(self.substrate, (3 * ny, 3 * nx), self.spacing)
+
+    @cached_property
+    def planes(self) -> list[Substrate]:
+        """The gel at depths that each stand for as many beads."""
+        top, bottom = self.substrate.layer
+        shares = (np.arange(_PLANES) + 0.5) / _PLANES if bottom > top else [0]
+        return [self.substrate.at_depth(top + (bottom - top) * s) for s in shares]
+
+    @cached_property
+    def departures(self) -> list[Compliance]:
+        """How each of the `planes` moves, less the layer as a whole."""
+        spectra = [
+            Compliance.on_grid(plane, self.shape, self.spacing).spectrum
+            for plane in self.planes
+        ]
+        return [Compliance(one - np.mean(spectra, axis=0)) for one in spectra]
 
     @cached_property
     def _waves(self) -> tuple[np.ndarray, np.ndarray]:

@@ -51,10 +51,11 @@ class PaperInversion(Options, Inversion):
             data = Measurement.of_frame(displacement, frame)
             model = build_model(data, operator, self, xp)
             number = int(displacement.frame_number[frame])
+            run = model, self, seed, number, report, displacement.spacing
             if pilot is not None:
-                return sample_at(_typical(pilot), model, self, seed, number, report)
+                return sample_at(_typical(pilot), *run)
             start = None if last is None else _typical(last)
-            return sample_frame(start, model, self, seed, number, report)
+            return sample_frame(start, *run)
 
         return invert
 

@@ -47,6 +47,7 @@ class Options:
     n_chains: int = 8
     max_steps: int = 2000
     n_draws: int = 200
+    smoothing: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +98,13 @@ def sample_at(
     seed: int,
     frame: int,
     report: Report,
+    spacing: tuple[float, float] = (1.0, 1.0),
 ) -> dict[str, Any]:
     """As `sample_frame`, with θ held fixed. The draws are then independent."""
     tune_solver(model, theta)
     model.learn(theta)
     mean = model.fit(theta[None]).mean[0]
-    summary = DrawSummary(mean, options.n_draws)
+    summary = DrawSummary(mean, options.n_draws, options.smoothing / np.array(spacing))
     groups = _groups(model, _streams(options, seed, frame), options.n_chains)
     wanted = max(options.n_draws, ESS_TARGET)
     while summary.count < wanted:
@@ -124,6 +126,7 @@ def sample_frame(
     seed: int,
     frame: int,
     report: Report,
+    spacing: tuple[float, float] = (1.0, 1.0),
 ) -> dict[str, Any]:
     """Return the per-frame fields of a `Traction`, with a frame axis of length 1.
 
@@ -143,7 +146,9 @@ def sample_frame(
     groups = [group for group, _, _ in thread_map(advance, groups, like=model.u)]
 
     centre = model.fit(proposal.centre[None]).mean[0]
-    summary = DrawSummary(centre, options.n_draws)
+    summary = DrawSummary(
+        centre, options.n_draws, options.smoothing / np.array(spacing)
+    )
     monitor = ChainMonitor(options.n_chains, centre.size, xp=model.xp)
     history: list[np.ndarray] = []
     look = ROUND

@@ -1,0 +1,11 @@
+"""Averaging a map by a Gaussian, however narrow it is beside the nodes' spacing."""
+
+import numpy as np
+import scipy.fft
+
+
+def gaussian_average(n_nodes: int, sigma: float) -> np.ndarray:
+    """Return the (n, n) matrix for a σ in nodes; the map is mirrored at its edges."""
+    waves = scipy.fft.dct(np.eye(n_nodes), axis=0, norm="ortho")
+    gain = np.exp(-((np.pi * sigma * np.arange(n_nodes) / n_nodes) ** 2) / 2)
+    return waves.T @ (gain[:, None] * waves)
