@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import tifffile
 import xarray as xr
+from scipy import ndimage
 
 import synth
 import tfmuq
@@ -142,6 +143,19 @@ def test_a_table_is_inverted_like_the_vectors_that_it_holds(scene):
         for out in ("out", "new")
     )
     assert vectors.iloc[-1] == pytest.approx(beads.iloc[0], rel=0.15)
+
+
+def test_smoothing_reaches_the_maps_and_the_summary(finished):
+    said = call(f"{INVERT} --smoothing 4", "new").stdout
+    plain, smooth = (
+        tfmuq.read_traction(f"{out}/traction.nc") for out in ("out", "new")
+    )
+    expected = ndimage.gaussian_filter(plain.tx[0], 4 / plain.spacing[0])
+    np.testing.assert_allclose(smooth.tx[0], expected, atol=0.03 * expected.max())
+    assert "a Gaussian of σ 4 µm" in said
+    assert f"{plain.resolution[0]:.2g} µm (FWHM)" in finished[1].stdout
+    assert "smoothing = 4.0" in Path("new/settings.toml").read_text()
+    assert "not plausible" in call(f"{INVERT} --smoothing -1", "other").stderr
 
 
 def test_invert_elsewhere_passes_options_and_admits_non_convergence():

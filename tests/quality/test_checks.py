@@ -201,6 +201,34 @@ def test_the_strain_of_a_known_traction_is_the_gels():
     assert found["status"] == "warning"
 
 
+@pytest.mark.parametrize(("stress", "status"), [(100.0, "ok"), (800.0, "warning")])
+def test_the_strain_at_sharp_adhesions_is_found_from_their_images(stress, status):
+    scene = synth.scene("focal_adhesions", size=256, n_adhesions=12, stress=stress)
+    images = scene.reference, scene.deformed[0]
+    found = analysed(*images, scene.pixel_size, scene.substrate, "adaptive")
+    # At a sharp edge the truth keeps growing as it is taken over shorter lengths.
+    coarse, fine = (true_strain(scene, px * scene.pixel_size) for px in (4, 1))
+    assert coarse / 1.5 < found.loc["strain", "value"] < 1.5 * fine
+    assert found.loc["strain", "status"] == status
+
+
+def test_traction_that_only_a_patch_of_nodes_shows_is_significant():
+    force, rng = cell(32 + 32j), np.random.default_rng(0)
+    noise = rng.normal(0, 0.5, (2, 1, 32, 64, 64))
+    nodes = traction(force, std=0.5)
+    nodes = replace(
+        nodes, tx_draws=force.real + noise[0], ty_draws=force.imag + noise[1]
+    )
+    resolved = replace(nodes, resolution=np.array([4.0]))
+    assert flagged(table(), nodes) == {"significance"}
+    assert not flagged(table(), resolved)
+    tx, ty = rng.normal(0, 0.5, (2, 1, 64, 64))
+    bare = replace(
+        resolved, tx=tx, ty=ty, tx_draws=tx + noise[0], ty_draws=ty + noise[1]
+    )
+    assert flagged(table(), bare) == {"significance"}
+
+
 def test_beads_show_strain_that_windows_miss_and_false_beads_show_none():
     rng = np.random.default_rng(0)
     place = rng.uniform(0, 64, (2000, 2)) @ [1, 1j]

@@ -126,6 +126,26 @@ def test_the_methods_say_what_was_done_and_no_more(analysis, results):
         assert part in text
 
 
+def test_the_page_says_what_was_found_of_the_optics(analysis, results, tmp_path):
+    found = {"resolution": 1.2, "magnification": 0.002, "shear": 0.0, "bead_layer": 0.9}
+    fields = {name: np.array([value]) for name, value in found.items()}
+    t = replace(results()[1], **fields, line_wander=np.zeros(1))
+    report.write_report(analysis(traction=[t]), tmp_path / "page.html")
+    text = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "1.2 µm (FWHM)" in text
+    assert "magnification +0.200%" in text
+    assert "The beads lay in the top 0.9 µm of the gel, as found" in text
+    assert "Scan lines" not in text
+
+
+def test_a_masked_map_has_no_signal_and_no_holes_outside(results):
+    t = results()[1]
+    inside = np.arange(16) < 8
+    names = "tx", "ty", "tx_std", "ty_std"
+    masked = replace(t, **{name: getattr(t, name) * inside for name in names})
+    assert (report.is_significant(masked) == inside).all()
+
+
 def test_the_page_cites_what_the_citation_file_does(analysis, page):
     citation = (Path(__file__).parents[2] / "CITATION.cff").read_text("utf-8")
     cited = re.findall(

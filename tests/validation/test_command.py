@@ -170,7 +170,10 @@ def test_own_images_are_analysed_with_their_calibration(command, tmp_path, study
     assert maps["x_um"].mean() == pytest.approx(127.5 * 0.325, rel=1e-3)
 
 
-def test_a_mask_in_the_wrong_place_shows_traction_outside_it(command, tmp_path):
+def test_a_mask_in_the_wrong_place_shows_traction_outside_it(
+    command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("validation.real._compute.plant", lambda *_: None)  # slow
     scene = synth.scene("adhesions", size=256)
     synth.save(scene, tmp_path / "in")
     corner = np.zeros((256, 256), np.uint8)

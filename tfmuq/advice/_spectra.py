@@ -83,10 +83,13 @@ def cutoff(wavelength: np.ndarray, signal: np.ndarray, error: np.ndarray) -> flo
 
 
 def resolution(traction: Traction, window: float = 0.0) -> float:
-    """Return half the shortest wavelength at which traction outweighs its error, in µm.
+    """Return the traction's own resolution in µm, or else an estimate of it.
 
-    A mean over a `window` (µm) that the model does not undo is a limit too, at the
-    wavelength that it halves. NaN if no wavelength shows traction.
+    That is half the shortest wavelength at which traction outweighs its error, and NaN
+    if none does. A mean over a `window` (µm) that the model does not undo is a limit
+    too, at the wavelength that it halves.
     """
+    if traction.resolution is not None:
+        return float(traction.resolution[0])
     shortest = cutoff(*_traction_spectra(traction))
     return float(np.maximum(shortest, _HALVED_WAVELENGTH * window)) / 2

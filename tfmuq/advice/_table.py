@@ -39,8 +39,8 @@ class Advice:
         - `window` (px) and `recommended`.
         - `sigma_um`: the valid windows' median σ, of both components together.
         - `bad_fraction`: the share of windows that are not valid.
-        - `resolution_um`: half the shortest wavelength at which the traction is
-          stronger than its error.
+        - `resolution_um`: the traction's `resolution` or, for the paper's method, half
+          the shortest wavelength at which it is stronger than its error.
         - `snr`: the paper's SNR_t, |t|/σ_t, averaged with weights |t|².
         - `strain_energy_pj`, and its 95% interval's `..._lower_pj` and `..._upper_pj`.
         - `error_pa`: the estimated RMS error of traction, lost detail included.

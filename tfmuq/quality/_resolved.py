@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
+from tfmuq._smoothing import gaussian_average
 from tfmuq.results import Traction
 
 _FWHM = np.sqrt(8 * np.log(2))  # of a Gaussian, in σ
@@ -29,17 +29,18 @@ class Resolved:
     def of(cls, t: Traction) -> Self:
         force, std = t.tx[0] + 1j * t.ty[0], t.std[0]
         free = std > 0
-        resolution = getattr(t, "resolution", None)
-        width = np.nan if resolution is None else resolution[0]
+        width = np.nan if t.resolution is None else t.resolution[0]
         if np.isfinite(width) and t.tx_draws.shape[1] >= _FEWEST_DRAWS:
-            sigma = width / _FWHM / np.array(t.spacing[::-1])
-
-            def smooth(maps: np.ndarray) -> np.ndarray:
-                return ndimage.gaussian_filter(maps, sigma, truncate=3, axes=(-2, -1))
-
-            draws = t.tx_draws[0, :_MOST_DRAWS] + 1j * t.ty_draws[0, :_MOST_DRAWS]
-            errors = smooth((draws - force).astype(np.complex64))
-            force, std = smooth(force), np.sqrt(np.mean(abs(errors) ** 2, axis=0))
+            across, down = (
+                gaussian_average(len(nodes), width / _FWHM / step).astype(np.float32)
+                for nodes, step in zip((t.x, t.y), t.spacing, strict=True)
+            )
+            mean = down @ np.array([t.tx[0], t.ty[0]]) @ across.T
+            draws = np.stack(
+                [t.tx_draws[0, :_MOST_DRAWS], t.ty_draws[0, :_MOST_DRAWS]], 1
+            )
+            squares = (down @ draws @ across.T - mean) ** 2
+            force, std = mean[0] + 1j * mean[1], np.sqrt(squares.sum(1).mean(0))
         snr = free * abs(force) / np.maximum(std, 1e-9)
         maps = t.x + 1j * t.y[:, None], force, snr, free
         return cls(*(one[1:-1, 1:-1] for one in maps))

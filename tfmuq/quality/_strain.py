@@ -14,7 +14,6 @@ from tfmuq.results import Displacement, Traction
 _MOST_STRAIN = 0.2
 _NOISE_PEAK = 8  # the most strain that white noise gives, in its median deviations
 _NEIGHBOURS, _ERRORS = 10, 3  # beads in a plane; its standard errors that are noise
-_DRAWS = 7
 _RIM = 2  # nodes, at which a monolayer's traction is cut off and so seems to strain
 
 
@@ -55,7 +54,7 @@ def _principal(stretches: np.ndarray) -> np.ndarray:
 
 
 def _of_posterior(t: Traction) -> Strain | None:
-    """From draws, as the mean lacks the detail in which the strain peaks."""
+    """Of the mean: the largest spike of a draw can be three times the truth."""
     ny, nx = len(t.y), len(t.x)
     if min(ny, nx) <= 2 * _RIM:
         return None
@@ -65,18 +64,11 @@ def _of_posterior(t: Traction) -> Strain | None:
     response = Compliance.on_grid(surface, (shape[0], shape[1]), t.spacing).spectrum
     kx = 2 * np.pi * scipy.fft.rfftfreq(shape[1], t.spacing[0])
     ky = 2 * np.pi * scipy.fft.fftfreq(shape[0], t.spacing[1])[:, None]
-    slopes = np.array([1j * kx * response, 1j * ky * response], np.complex64)
-
-    def largest(load: np.ndarray) -> float:
-        modes = scipy.fft.rfft2(load.astype(np.float32), shape)
-        gradient = scipy.fft.irfft2((slopes * modes).sum(axis=2), shape)
-        gradient = gradient[..., _RIM : ny - _RIM, _RIM : nx - _RIM]
-        return _principal(_stretches(*(gradient[:, 0] + 1j * gradient[:, 1]))).max()
-
-    of_mean = largest(np.array([t.tx[0], t.ty[0]]))
-    draws = np.stack([t.tx_draws[0, :_DRAWS], t.ty_draws[0, :_DRAWS]], axis=1)
-    of_draws = [largest(draw) for draw in draws] or [of_mean]
-    return Strain(float(np.median(of_draws)), of_mean)
+    modes = (response * scipy.fft.rfft2([t.tx[0], t.ty[0]], shape)).sum(axis=1)
+    slopes = scipy.fft.irfft2([1j * kx * modes, 1j * ky * modes], shape)
+    slopes = slopes[..., _RIM : ny - _RIM, _RIM : nx - _RIM]
+    strain = _principal(_stretches(*(slopes[:, 0] + 1j * slopes[:, 1]))).max()
+    return Strain(strain, strain)
 
 
 def _of_beads(u: Displacement) -> Strain | None:
