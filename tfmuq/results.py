@@ -152,6 +152,8 @@ class Displacement(Result):
     bead_x, bead_y, bead_ux, bead_uy, bead_std : ndarray, shape (n_frames, n_beads)
         Each bead's place in the reference, its displacement without the drift, and
         its error up to a common factor, in µm. Frames with fewer beads end in NaN.
+    bead_sigma : ndarray, shape (n_frames, n_beads)
+        The σ of each bead's spot in the reference, in µm, which grows out of focus.
 
     `angle_std` and `std_variation` come from the paper's method and the beads from the
     adaptive one; they are None otherwise.
@@ -180,6 +182,9 @@ class Displacement(Result):
     bead_uy: np.ndarray | None = variable(BEAD, "um", "shift along y", optional=True)
     bead_std: np.ndarray | None = variable(
         BEAD, "um", "error of the shift, up to a common factor", optional=True
+    )
+    bead_sigma: np.ndarray | None = variable(
+        BEAD, "um", "width of the spot in the reference", optional=True
     )
 
     @property

@@ -65,7 +65,7 @@ def assert_same(found, expected):
     """Equal but for the solver's tolerance, in posterior standard deviations."""
     assert not any(found.failure)
     for name in "tx", "ty":
-        std = getattr(expected, f"{name}_std")
+        std = getattr(expected, f"{name}_std") + 1e-12  # it is 0 outside a mask
         for suffix, limit in ("", 0.1), ("_std", 0.05), ("_draws", 0.25):
             gap = getattr(found, name + suffix) - getattr(expected, name + suffix)
             assert type(gap) is np.ndarray

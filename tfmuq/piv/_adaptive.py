@@ -41,8 +41,10 @@ def _measure(
         rigid, _ = window_vectors(beads, smooth_field(beads, shape, size / 2), fixed)
     drift, turn = fit_rigid_motion(rigid, np.isfinite(rigid[0]), fixed.x, fixed.y)
 
-    names = "bead_x", "bead_y", "bead_ux", "bead_uy", "bead_std"
-    columns = np.vstack([beads.position, beads.shift - drift[:, None], beads.std])
+    names = "bead_x", "bead_y", "bead_ux", "bead_uy", "bead_std", "bead_sigma"
+    columns = np.vstack(
+        [beads.position, beads.shift - drift[:, None], beads.std, beads.sigma]
+    )
     return Vectors(
         shifts=shifts - drift[:, None, None],
         std=std,

@@ -14,7 +14,7 @@ from tfmuq.piv._coarse import correlate_field, first_guess, voting
 from tfmuq.piv._detection import find_fine_spots, find_spots, on_fine_scales
 from tfmuq.piv._drift import Thumbnail
 from tfmuq.piv._filters import band_passed
-from tfmuq.piv._gaussians import PLACE
+from tfmuq.piv._gaussians import PLACE, SIGMA
 from tfmuq.piv._glow import find_glow, fine_band
 from tfmuq.piv._images import BeadImage
 from tfmuq.piv._pairing import pair_spots
@@ -35,12 +35,14 @@ class BeadShifts:
     """Beads' positions (2, n), shifts (2, n) and the error of each component (n,).
 
     All are in px. The errors come from the beads' own residuals and are right only up
-    to a common factor. `unmatched` counts the beads of regions that were left out.
+    to a common factor. `sigma` (n,) is each spot's width in the reference. `unmatched`
+    counts the beads of regions that were left out.
     """
 
     position: np.ndarray
     shift: np.ndarray
     std: np.ndarray
+    sigma: np.ndarray
     unmatched: int
 
 
@@ -117,6 +119,7 @@ class Tracker:
             position=factor * beads.position + (factor - 1) / 2,
             shift=factor * beads.shift,
             std=factor * beads.std,
+            sigma=factor * beads.sigma,
         )
 
 
@@ -136,7 +139,8 @@ def _follow(
     # By the neighbours' shift, or a bead that erred towards zero would gain weight.
     variance = fits.variance + pattern_variance(spots, pairing.shift, pattern)
     position, shift = spots[kept, PLACE].T.copy(), fits.shift[kept].T.copy()
-    return BeadShifts(position, shift, np.sqrt(variance[kept]), unmatched)
+    std = np.sqrt(variance[kept])
+    return BeadShifts(position, shift, std, spots[kept, SIGMA], unmatched)
 
 
 def _follow_through_glow(
@@ -168,5 +172,6 @@ def _follow_through_glow(
         np.hstack([beside.position, under.position[:, new]]),
         np.hstack([beside.shift, under.shift[:, new]]),
         np.hstack([beside.std, under.std[new]]),
+        np.hstack([beside.sigma, under.sigma[new]]),
         beside.unmatched + under.unmatched,
     )

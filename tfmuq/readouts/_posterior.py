@@ -105,12 +105,15 @@ class Evidence:
         projected on this in place of taking its length, so that noise cancels.
     size, doubt
         That projection of the mean, and the part of it in question, in Pa.
+    unresolved
+        What detail that the mean lacks adds to |t|, where traction is everywhere.
     """
 
     trust: np.ndarray
     direction: np.ndarray
     size: np.ndarray
     doubt: np.ndarray
+    unresolved: np.ndarray
 
     @classmethod
     def of(cls, posterior: Posterior) -> Self:
@@ -122,12 +125,13 @@ class Evidence:
         even = _evenness(size, trust)
         direction += even * (mean / (size + TINY) - direction)
         clean = dot(direction, mean)
+        unresolved = even * (posterior.typical_size - size) / 2
         doubt = (
             (1 - even) * dot(lax - strict, mean)
             + _DISMISSED * (size - clean)
-            + even * (posterior.typical_size - size) / 2
+            + unresolved
         )
-        return cls(trust + even * (1 - trust), direction, clean, doubt)
+        return cls(trust + even * (1 - trust), direction, clean, doubt, unresolved)
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

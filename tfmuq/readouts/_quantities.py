@@ -123,7 +123,8 @@ class Quantities:
         dismissed = total(self.posterior.size) - force.mean
         with_noise = total(self.posterior.typical_size)
         unseen = self._seen * dismissed / 2 + (1 - self._seen) * with_noise
-        return Estimate.magnitude(force, total(self.evidence.doubt), unseen)
+        whole = force._replace(mean=force.mean + total(self.evidence.unresolved))
+        return Estimate.magnitude(whole, total(self.evidence.doubt), unseen)
 
     def _quadratic(
         self,

@@ -94,7 +94,10 @@ class Rings(NamedTuple):
                 stride = _STRIDE / 2 ** max(rounds - 1, 0)
                 start = np.log(present.length).clip(*ends)
                 ends = np.clip(ends, start - stride, start + stride)
-            blurs = [Blur(float(x), order) for x in np.exp(np.linspace(*ends, _TRIED))]
+            blurs = [
+                Blur(float(x), order)
+                for x in np.exp(np.linspace(ends[0], ends[1], _TRIED))
+            ]
             misfits, shifts = self._misfits(
                 np.array([self.tilt(present, b) for b in blurs])
             )

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import scipy.fft
+from scipy import ndimage
 
-from tfmuq._backend import Array, backend_of, upload
+from tfmuq._backend import Array, backend_of, download, upload
 from tfmuq.inference._adaptive._detail import Detail
 from tfmuq.inference._adaptive._fit import Fit
 from tfmuq.inference._adaptive._lattice import smooth
@@ -16,6 +17,7 @@ from tfmuq.results import Displacement
 
 _NODES_A_SIDE = 100, 320  # the most bounds a frame's draws to 80 MB
 _STEPS = 0.25, 0.5  # in gaps between beads; finer ones showed adhesions no better
+_POOLED = 0.7  # nodes
 _CLOSEST = 2.5  # px; beads that are closer cannot be told apart
 
 
@@ -81,6 +83,16 @@ class Canvas:
             )
         )
 
+    def steadied(self, std: np.ndarray) -> np.ndarray:
+        """Pool a map (..., ny, nx) of σ from few draws with each node's neighbours.
+
+        Its ratio to the prior's amplitude is smooth, but for the draws' own noise.
+        """
+        pool = partial(ndimage.gaussian_filter, sigma=_POOLED, axes=(-2, -1))
+        usual = pool(download(self.amplitude()).astype(float) ** 2) * (std > 0)
+        ratio = np.divide(std**2, usual, out=np.zeros(std.shape), where=std > 0)
+        return np.sqrt(usual * pool(ratio) / np.maximum(pool(1.0 * (std > 0)), 1e-9))
+
     @cached_property
     def _views(self) -> list["_View"]:
         return [_View(fit, self.x, self.y) for fit in self.fits]
@@ -134,7 +146,7 @@ class _View:
         So each node has its full variance, and a sum over an area does not.
         """
         prior = self.fit.prior
-        detail = Detail(prior)
+        detail = Detail(prior, self.fit.resolved)
         amplitude = np.exp(self.at_nodes(np.log(smooth(prior.amplitude**2, 0.7)) / 2))
         ny, nx = (scipy.fft.next_fast_len(n + 2, real=True) for n in amplitude.shape)
         kx, ky = (2 * np.pi * scipy.fft.fftfreq(n) for n in (nx, ny))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tfmuq._backend import Array
+from tfmuq.inference._adaptive._blur import Blur
 from tfmuq.inference._adaptive._lattice import smooth
 from tfmuq.inference._adaptive._prior import Prior
 
@@ -21,9 +22,14 @@ _ADHESION_LENGTH, _ADHESION_SPREAD = 0.3, 0.55  # µm; of the logarithm
 
 @dataclass(frozen=True, eq=False)
 class Detail:
-    """Variances are for one component, and a white noise of amplitude 1."""
+    """Variances are for one component, and a white noise of amplitude 1.
+
+    The data say nothing of the spectrum past `resolved` rad/node. From there on it
+    falls no faster than that of a typical adhesion.
+    """
 
     prior: Prior
+    resolved: float = np.inf
 
     @cached_property
     def length(self) -> float:
@@ -33,7 +39,9 @@ class Detail:
     def spectrum(self, wavenumber: np.ndarray) -> np.ndarray:
         """The power that the lattice leaves out, at each `wavenumber` (rad/node)."""
         missed = -np.expm1(-((wavenumber / _HELD) ** 6))
-        return missed * (1 + (self.length * wavenumber) ** 2) ** -self.prior.blur.order
+        white = Blur(0, self.prior.blur.order).width / np.sqrt(self.prior.blur.order)
+        length = min(self.length, max(self._usual_length, white))
+        return missed * self._continued(wavenumber, length)
 
     @property
     def variance(self) -> float:
@@ -67,15 +75,13 @@ class Detail:
         variance = _over_plane(self.spectrum(_WAVES) * response)
         return _UNFOLLOWED * variance * smooth(self.prior.amplitude**2, 0.7)
 
-    def concentrated(
-        self, resolved: float, peak: float, smoothing: float
-    ) -> tuple[float, float]:
+    def concentrated(self, peak: float, smoothing: float) -> tuple[float, float]:
         """Bound what it would add if the forces were more concentrated than they look.
 
-        Data that resolve waves up to `resolved` rad/node cannot tell the spectrum's
-        length from one whose square is less by 1 / (order · `resolved`²). Those lengths
-        are weighed by how common such adhesions are. None may raise the `peak` (Pa)
-        past the gel's modulus, which would tear it. `smoothing` is in µm.
+        The data cannot tell an adhesion's length from one whose square is less by
+        1 / (order · `resolved`²). Those lengths are weighed by how common they are.
+        None may raise the `peak` (Pa) past the gel's modulus, which would tear it.
+        `smoothing` is in µm.
 
         Returns
         -------
@@ -84,26 +90,40 @@ class Detail:
         power : float
             The factor on t².
         """
-        lattice, order = self.prior.lattice, self.prior.blur.order
-        if not self.prior.blur.is_sharp:
+        lattice, blur, usual = self.prior.lattice, self.prior.blur, self._usual_length
+        if not blur.is_sharp:
             return 0.0, 1.0
-        load = np.clip(peak / lattice.spectra.substrate.young, 1e-6, 1)
-        unseen = self.length**2 - 1 / (order * resolved**2)
-        shortest = np.sqrt(max(unseen, load * self.length**2))
-        usual = _ADHESION_LENGTH / lattice.spacing
+        gel = lattice.spectra.substrate
+        unseen = min(self.length, usual) ** 2 - 1 / (blur.order * self.resolved**2)
+        bearable = self.length**2 * np.clip(peak / gel.young, 1e-6, 1) * self._decay
+        shortest = np.sqrt(max(unseen, bearable))
         ends = np.log(np.array([shortest, self.length]) / usual) / _ADHESION_SPREAD
         # By the upper tail, which keeps its digits far beyond an adhesion's length.
         score = np.clip(-ndtri(ndtr(-ends) @ [0.975, 0.025]), *ends)
-        lengths = np.array([[self.length], [usual * np.exp(_ADHESION_SPREAD * score)]])
 
         k = _WAVES / lattice.spacing
-        seen = np.minimum(_WAVES, resolved)
-        spectra = (1 + (lengths * seen) ** 2) / (1 + (lengths * _WAVES) ** 2)
-        spectra = (spectra / (1 + (self.length * seen) ** 2)) ** order
-        fitted, finer = spectra * np.exp(-((k * smoothing) ** 2))
-        response = np.mean(lattice.spectra.substrate.at_depth(0).compliances(k), axis=0)
+        fitted, finer = (
+            self._continued(_WAVES, length) * np.exp(-((k * smoothing) ** 2))
+            for length in (self.length, usual * np.exp(_ADHESION_SPREAD * score))
+        )
+        response = np.mean(gel.at_depth(0).compliances(k), axis=0)
         work = _over_plane((finer - fitted) * response)
         return work, max(_over_plane(finer) / (_over_plane(fitted) + 1e-300), 1)
+
+    @property
+    def _usual_length(self) -> float:
+        return _ADHESION_LENGTH / self.prior.lattice.spacing
+
+    @property
+    def _decay(self) -> float:
+        """The spectrum's level at the limit of resolution."""
+        return float(self._continued(np.array(self.resolved), self.length))
+
+    def _continued(self, wavenumber: np.ndarray, length: float) -> np.ndarray:
+        """The fitted spectrum, going on past what is resolved as one of `length`."""
+        seen = np.minimum(wavenumber, self.resolved)
+        tail = (1 + (length * seen) ** 2) / (1 + (length * wavenumber) ** 2)
+        return (tail / (1 + (self.length * seen) ** 2)) ** self.prior.blur.order
 
 
 def _over_plane(spectrum: np.ndarray) -> float:

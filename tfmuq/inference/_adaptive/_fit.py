@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfmuq._backend import Array, chunks, download
+from tfmuq._backend import Array, chunks, download, upload
 from tfmuq._runtime import thread_map
 from tfmuq.elasticity import Substrate
 from tfmuq.inference._adaptive._blur import SMOOTH, Blur
 from tfmuq.inference._adaptive._conditional import Conditional
 from tfmuq.inference._adaptive._detail import Detail
 from tfmuq.inference._adaptive._lattice import Lattice, smooth
-from tfmuq.inference._adaptive._noise import Noise, exposure
+from tfmuq.inference._adaptive._noise import Noise
 from tfmuq.inference._adaptive._observations import Observations
 from tfmuq.inference._adaptive._optics import Optics, Wander
 from tfmuq.inference._adaptive._prior import Prior
-from tfmuq.inference._normals import HostStreams, Streams
+from tfmuq.inference._normals import HostStreams, Streams, standard_normal
 
 _PROBES = 3  # simulated data sets
 # Error of each unknown, in posterior standard deviations.
-_TOLERANCE, DRAW_TOLERANCE, _MEAN_TOLERANCE = 0.04, 0.03, 0.003
+_TOLERANCE, DRAW_TOLERANCE, _MEAN_TOLERANCE = 0.04, 0.015, 0.003
 _FIELDS_AT_ONCE = 32  # in a solve, each as large as its unknowns and data
 _COHERENT = 5.0  # standard deviations of the residuals' local mean
 # Under a smooth blur: how many more of the beads on strong traction than elsewhere may
@@ -29,8 +29,7 @@ _COHERENT = 5.0  # standard deviations of the residuals' local mean
 # Gaussian spots gave under 0.05, under 1.2 and over 1.1.
 _MOST_SURPRISED, _MOST_FINE, _NARROWEST = 0.1, 2.0, 0.9
 _SMOOTH_VECTORS = 5.0  # an order; windows hide too much to show a Gaussian's decay
-_LEAST_WANDER = 0.2  # of a bead's error
-_OUTLYING = 16.0  # a squared score
+_LEAST_WANDER = 0.3  # of a bead's error
 _MOST_DOUBT = 4.0  # of φ, beyond which its Laplace approximation means little
 
 
@@ -44,13 +43,17 @@ class Model(NamedTuple):
 
 
 class Fit:
-    """A model's posterior on one lattice, and a better model `change` away from it."""
+    """A model's posterior on one lattice, and a better model `change` away from it.
+
+    `depth_error` (2, ny, nx) is how far one σ of the beads' depth would move the mean.
+    """
 
     def __init__(self, data: Observations, start: Model) -> None:
         self.data = data
         self.proposal = start
         self.lattice = lattice = start.prior.lattice
         self.change = np.inf
+        self.depth_error: Array | None = None
         self._is_sharp = self._was_steady = False
         self._sites = lattice.sites(data.points)
         self._coefficients = lattice.xp.zeros((1 + _PROBES, 2, *lattice.shape))
@@ -65,8 +68,13 @@ class Fit:
     def advance(self) -> None:
         """Adopt the proposal, and make the next one."""
         self.prior, noise, self._shifts, self.wander = self.proposal
-        fine = self._sites.sample(Detail(self.prior).shift_variance())
-        self.noise = replace(noise, fine=fine)
+        if (
+            self.data.on_grid is None
+        ):  # a lattice with a node at each point misses nothing
+            noise = replace(
+                noise, fine=self._sites.sample(Detail(self.prior).shift_variance())
+            )
+        self.noise = noise
         self._condition()
         self._propose()
 
@@ -121,13 +129,29 @@ class Fit:
         return False
 
     def layer_evidence(self, gel: Substrate) -> float:
-        """Test, in standard deviations, for the scatter that beads have in `gel`."""
-        depth = self._sites.sample(self.lattice.on(gel).depth_variance(self._traction))
-        exposed, _ = exposure(self._residuals[1:], self._followed)
-        added = depth * exposed / self.noise.variance
-        weights = added / (1 + added) ** 2
-        squares = np.minimum(self._scores**2 / exposed, _OUTLYING).mean(axis=0)
-        return float(weights @ (squares - 1) / (np.linalg.norm(weights) + 1e-300))
+        """Test, in standard deviations, whether beads lie through the layer of `gel`.
+
+        A bead's blur tells its depth, so it then foretells the bead's residual. Scatter
+        alone is no sign, as traction too fine to resolve gives the same.
+        """
+        if self.data.sigma is None:
+            return 0.0
+        top, *_, bottom = self.lattice.on(gel).spectra.departures
+        lag = self._sites.sample(
+            top.forward(self._traction) - bottom.forward(self._traction)
+        )
+        lag *= np.sqrt(self._optics.weights)
+        along = (lag * self._scores.clip(-3, 3)).sum(axis=0) / np.sqrt(
+            1 + (lag**2).sum(axis=0)
+        )
+        rank = upload(np.argsort(np.argsort(self.data.sigma)), along) / len(along)
+        # Less what neighbours share, such as a tilt of the focal plane.
+        maps = self._sites.spread(np.stack([rank, 1 + 0 * rank]))
+        total, count = self._sites.sample(
+            smooth(maps, 2 * self.data.gap / self.lattice.spacing)
+        )
+        terms = along * (rank - total / count)
+        return float(abs(terms.sum()) / (np.linalg.norm(terms) + 1e-300))
 
     def mean(self) -> Array:
         """Return the posterior mean traction at the nodes, shape (2, ny, nx), in Pa."""
@@ -153,7 +177,11 @@ class Fit:
         targets *= np.exp(np.clip(doubts, -_MOST_DOUBT, _MOST_DOUBT) / 2)[:, None]
         targets += self._innovations[0] * doubts[:, None]
         solved = self._posterior.solve(errors, targets, DRAW_TOLERANCE)
-        return self._posterior.traction(solved, targets)
+        drawn = self._posterior.traction(solved, targets)
+        if self.depth_error is not None:
+            scores = standard_normal(streams, (count,), drawn)
+            drawn += scores.reshape(-1, 1, 1, 1) * self.depth_error
+        return drawn
 
     @property
     def _scores(self) -> Array:
@@ -189,7 +217,9 @@ class Fit:
         def refit_data() -> tuple[Noise, Array, Wander | None]:
             lattice, sites = self.lattice, self._sites
             gap = self.data.gap / lattice.spacing
-            noise = self.noise.refitted(self._residuals, self._followed, sites, gap)
+            noise = self.noise.refitted(
+                self._residuals, self._followed, sites, gap, self.data.on_grid is None
+            )
             depth = sites.sample(lattice.depth_variance(self._traction))
             noise = replace(noise, depth=depth)
             wrapped = sites.sample(lattice.wrap_error(self._traction))

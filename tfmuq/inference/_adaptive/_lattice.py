@@ -5,7 +5,7 @@ follows from it by a Fourier filter, except for its mean, which moves the gel as
 does and so is known from the prior alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 from typing import Self
@@ -46,22 +46,27 @@ class Lattice:
         substrate: Substrate,
         averaging: float,
         xp: ModuleType = np,
+        nodal: bool = False,
     ) -> Self:
         """Cover `bounds`, [(left, top), (right, bottom)] in µm, with room to spare.
 
         `averaging` is the width, in µm, of the box that the data are means over.
+        If they are `nodal`, values at the nodes, then c is the displacement itself, and
+        the prior is spared the spline's blur.
         """
         inside = np.ceil(np.ptp(bounds, axis=0) / spacing - 1e-6).astype(int) + 1
         nx, ny = (scipy.fft.next_fast_len(n + PADDING, real=True) for n in inside)
         origin = bounds[0] - spacing * ((np.array([nx, ny]) - inside) // 2)
         card = current_card(xp)
-        spectra = shared_spectra(substrate, (ny, nx), spacing, averaging, xp, card)
+        spectra = shared_spectra(
+            substrate, (ny, nx), spacing, averaging, nodal, xp, card
+        )
         return cls(spectra, (ny, nx), spacing, origin, bounds, xp)
 
     def on(self, substrate: Substrate) -> Self:
         """Return the same nodes on another gel."""
-        averaging = self.spectra.averaging
-        return self.around(self.bounds, self.spacing, substrate, averaging, self.xp)
+        data = self.spectra.averaging, self.xp, self.spectra.nodal
+        return self.around(self.bounds, self.spacing, substrate, *data)
 
     @cached_property
     def nodes(self) -> list[np.ndarray]:
@@ -113,7 +118,12 @@ class Lattice:
 
     def sites(self, points: Array) -> SplineSites:
         origin = self.xp.asarray(self.origin[:, None])
-        return SplineSites.at((points - origin) / self.spacing, self.shape)
+        places = (points - origin) / self.spacing
+        if not self.spectra.nodal:
+            return SplineSites.at(places, self.shape)
+        sites = SplineSites.at(np.rint(places), self.shape)
+        own = np.rint(sites.across)
+        return replace(sites, across=own, down=own)
 
     def resampled(self, field: Array, other: "Lattice") -> Array:
         """Carry a smooth scalar `field` over to another lattice."""

@@ -122,7 +122,10 @@ class AdaptiveInversion(Inversion):
         tx, ty = download(summary.centre)
         found = {"tx": tx, "ty": ty} | _diagnostics(canvas, self.smoothing)
         per_frame = {name: np.array([value]) for name, value in found.items()}
-        return summary.fields() | per_frame | {"x": x, "y": y}
+        maps = summary.fields()
+        if not self.smoothing:
+            maps |= {name: canvas.steadied(maps[name]) for name in ("tx_std", "ty_std")}
+        return maps | per_frame | {"x": x, "y": y}
 
 
 def _diagnostics(canvas: Canvas, smoothing: float) -> dict[str, Any]:
@@ -132,7 +135,7 @@ def _diagnostics(canvas: Canvas, smoothing: float) -> dict[str, Any]:
     scale = download(canvas.amplitude())
     tile = (canvas.x[1] - canvas.x[0]) * (canvas.y[1] - canvas.y[0])
     peak = float(np.sqrt(2 * main.power.max()))
-    work, power = Detail(prior).concentrated(resolved, peak, smoothing)
+    work, power = Detail(prior, resolved).concentrated(peak, smoothing)
     magnification, shear = whole.lens_change
     # The Gaussian blur that passes as many waves as the data fix.
     blur = min(np.sqrt(2) * spacing / resolved, np.ptp(canvas.x))

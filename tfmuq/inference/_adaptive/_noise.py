@@ -90,7 +90,12 @@ class Noise:
         return replace(self, **kept)
 
     def refitted(
-        self, residuals: Array, errors: Array, sites: SplineSites, gap: float
+        self,
+        residuals: Array,
+        errors: Array,
+        sites: SplineSites,
+        gap: float,
+        are_beads: bool,
     ) -> Self:
         """Scale the variances so that the data's residuals match simulated ones.
 
@@ -104,11 +109,18 @@ class Noise:
             The distance between points, in nodes.
         """
 
-        def around(values: Array, reach: float = _STRAY_REACH) -> Array:
+        def sums(values: Array, reach: float) -> Array:
             return sites.sample(smooth(sites.spread(values), reach * gap))
 
+        def around(values: Array) -> Array:
+            return sums(values, _STRAY_REACH) / density
+
+        density = sums(1 + 0 * self.std, _STRAY_REACH)
         # Judge a point by what the others predict for it, and by how well they can.
-        exposed, followed = exposure(residuals[1:], errors)
+        left, followed = (
+            (part**2).mean(axis=(0, 1)) for part in (residuals[1:], errors)
+        )
+        exposed = np.maximum(left / (left + followed), 0.1)  # 1 - leverage
         apart = residuals[0] / exposed + self.carried
         predicted = self.usual_variance + followed / exposed
         surprise = (apart**2).sum(axis=0) / predicted
@@ -116,9 +128,10 @@ class Noise:
         surprising = surprise > _OUTLYING
         good, strays = ~surprising, None
         # To a coarse lattice, the beads on an adhesion would look like strays too.
-        if gap > 1:
-            strays = stray_motion(apart, predicted, surprising, around)
-            spoilt = around(1.0 * surprising) / around(1 + 0 * predicted)
+        if gap > 0.9:
+            if are_beads:
+                strays = stray_motion(apart, predicted, surprising, around)
+            spoilt = around(1.0 * surprising)
             tails = _HEAVY_TAILS * np.clip(2 - spoilt / COMMON, 0, 1) * (1 - exposed)
             good = surprise < _OUTLYING * (1 + tails * (1 - self.measured / predicted))
         carried, doubt = strays or (0 * apart, 0 * predicted)
@@ -147,7 +160,7 @@ class Noise:
         level = amounts @ parts
         share = (amounts[:2] @ parts[:2] / level) ** 2
         energies = share * np.stack([observed / level * self.local, expected])
-        found, wanted = around(energies, _NOISE_REACH)
+        found, wanted = sums(energies, _NOISE_REACH)
         pooled = _POOLED_RESIDUALS / (4 * np.pi * (_NOISE_REACH * gap) ** 2)
         return replace(
             self,
@@ -161,9 +174,3 @@ class Noise:
             carried_variance=doubt,
             trust=np.where(off, np.minimum(trust, 1), 1),
         )
-
-
-def exposure(residuals: Array, errors: Array) -> tuple[Array, Array]:
-    """From simulated data (n_probes, 2, n): 1 - leverage, and the fit's variance."""
-    left, followed = ((part**2).mean(axis=(0, 1)) for part in (residuals, errors))
-    return np.maximum(left / (left + followed), 0.1), followed

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tfmuq._backend import Array, upload
+from tfmuq._backend import Array, download, upload
 from tfmuq.errors import InputError
 from tfmuq.inference._measurement import Measurement, without_turn
 from tfmuq.inference._normals import Streams, standard_normal
@@ -32,10 +32,14 @@ class Observations:
         The width of the box that each point is a mean over.
     pixel_size : float or None
         Known only for beads, which alone can show single lines of the image.
+    sigma : ndarray, shape (n,), or None
+        The widths of the beads' spots, on the host.
     on_grid : ndarray of bool, shape (ny, nx), or None for beads
         Which windows the points are.
     overlap : tuple
         A window's width in steps of that grid, along y and x; at least 1.
+    is_nodal : bool
+        Whether the vectors are values at the points of a square grid.
     """
 
     points: Array
@@ -44,19 +48,17 @@ class Observations:
     gap: float
     averaging: float = 0.0
     pixel_size: float | None = None
+    sigma: np.ndarray | None = None
     on_grid: np.ndarray | None = None
     overlap: tuple[float, float] = (1.0, 1.0)
+    is_nodal: bool = False
 
     @classmethod
     def of_frame(cls, displacement: Displacement, frame: int) -> Self:
         if displacement.bead_std is not None:
-            columns = np.array(
-                [
-                    getattr(displacement, f"bead_{name}")[frame]
-                    for name in ("x", "y", "ux", "uy", "std")
-                ],
-                float,
-            )
+            names = "x", "y", "ux", "uy", "std", "sigma"
+            stored = (getattr(displacement, f"bead_{name}") for name in names)
+            columns = np.array([one[frame] for one in stored if one is not None], float)
             columns = columns[:, np.isfinite(columns).all(axis=0)]
             columns = columns[:, _in_valid_window(columns[:2], displacement, frame)]
             if columns.shape[1] < _FEWEST_BEADS:
@@ -67,7 +69,8 @@ class Observations:
             )
             gap = np.sqrt(np.ptp(points, axis=1).prod() / points.shape[1])
             pixel_size = float(displacement.settings.get("pixel_size", 0)) or None
-            return cls(points, shifts, columns[4], gap, 0, pixel_size)
+            sigma = columns[5] if len(columns) > 5 else None
+            return cls(points, shifts, columns[4], gap, 0, pixel_size, sigma)
 
         window = displacement.window_width
         gap = max(window / 2, *displacement.spacing)
@@ -80,8 +83,18 @@ class Observations:
             std = np.full(used.sum(), 0.05 * shifts.std() or 1e-6 * gap)
         dx, dy = displacement.spacing
         points = np.array(np.meshgrid(displacement.x, displacement.y))[:, used]
+        nodal = not window and bool(np.isclose(dx, dy, rtol=1e-4))
         overlap = max(window / dy, 1), max(window / dx, 1)
-        return cls(points, shifts, std, gap, window, None, used, overlap)
+        return cls(
+            points,
+            shifts,
+            std,
+            gap,
+            window,
+            on_grid=used,
+            overlap=overlap,
+            is_nodal=nodal,
+        )
 
     def moved_to(self, xp: ModuleType) -> Self:
         """Return these with `points`, `shifts` and `std` as arrays of `xp`."""
@@ -96,7 +109,10 @@ class Observations:
     def of_points(self, chosen: Array) -> Self:
         """Keep the beads with these indices."""
         points, shifts = self.points[:, chosen], self.shifts[:, chosen]
-        return replace(self, points=points, shifts=shifts, std=self.std[chosen])
+        sigma = None if self.sigma is None else self.sigma[download(chosen)]
+        return replace(
+            self, points=points, shifts=shifts, std=self.std[chosen], sigma=sigma
+        )
 
     @property
     def redundancy(self) -> float:

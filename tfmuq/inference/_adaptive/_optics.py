@@ -71,7 +71,7 @@ class Wander:
             return None
         group = np.repeat(range(len(blocks)), [block.shape[0] for block in blocks])
         splines = scipy.sparse.csr_array(scipy.sparse.vstack(blocks))
-        return cls(splines, group, np.full(len(blocks), noise**2 / len(_KNOTS)))
+        return cls(splines, group, np.full(len(blocks), noise**2 / 2 / len(_KNOTS)))
 
     @property
     def std(self) -> float:

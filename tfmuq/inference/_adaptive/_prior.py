@@ -29,7 +29,7 @@ _USUAL_TENSION, _GUESSED_ROUGHNESS = 0.3, 5.0
 _EDGE_SLACK = (
     0.5  # φ jumps at edges, which a Gaussian's tension forbids; set on adhesions
 )
-_FIRST_BLUR = Blur(0.7, SHARP)
+_FIRST_BLUR = Blur(0.2, SHARP)
 _INFORMATION = 0.35  # about φ, from each degree of freedom that the data fix
 
 

@@ -34,8 +34,9 @@ _CHEAP_NODES = 56**2  # a lattice that is not worth dividing
 # A lattice with more nodes is made coarser, up to so many gaps between beads. That
 # costs adhesions a tenth of their accuracy at 2 µm, and sheets of cells none.
 _DEAR_NODES, _THRIFTY = 125**2, 0.8
-_LAYER_EVIDENT = 80.0  # standard deviations
-_LAYER_ROUNDS = 3
+_LAYER_EVIDENT = 4.0  # standard deviations
+_LAYER_ROUNDS = 2
+_DEPTH_ERROR = 0.3  # relative, of a depth that was found; set on layers 1 µm deep
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -148,35 +149,26 @@ class Refinement:
         return None if fit.misses_signal else fit
 
     def _in_any_layer(self, fits: list[Fit]) -> list[Fit]:
-        """Refit if beads near strong traction scatter as if they lay at many depths."""
+        """Refit if beads near strong traction move as if they lay at many depths."""
         main = max(fits[1:] or fits, key=lambda fit: fit.force)
         deepest = self.substrate.thickness / 2
         depth = min(main.data.gap, deepest)
         gel = replace(self.substrate, bead_depth=(0, depth))
         if main.layer_evidence(gel) < _LAYER_EVIDENT:
             return fits
-        refitted = main
+        refitted = _on(main, gel)
         for _ in range(_LAYER_ROUNDS):
-            refitted = self._on(refitted, gel)
+            refitted.advance()
             factor = refitted.proposal.noise.factors[1]
             depth = min(depth * np.sqrt(factor), deepest)
-            if abs(np.log(factor)) < 0.3:
-                break
             gel = replace(gel, bead_depth=(0, depth))
-        gel = refitted.lattice.spectra.substrate
-        return [refitted if fit is main else self._on(fit, gel) for fit in fits]
-
-    def _on(self, fit: Fit, gel: Substrate) -> Fit:
-        """Fit the same lattice again, with the beads at other depths."""
-        prior, noise, shifts, wander = fit.proposal
-        lattice = fit.lattice.on(gel)
-        depth = lattice.sites(fit.data.points).sample(
-            lattice.depth_variance(fit.traction_on(lattice))
-        )
-        noise = replace(noise, depth=depth, factors=(noise.factors[0], 1.0))
-        fit = Fit(fit.data, Model(prior.moved_to(lattice), noise, shifts, wander))
-        replace(self, finest=lattice.spacing)._settles(fit)
-        return fit
+            refitted = _on(refitted, gel)
+        layered = [refitted if fit is main else _on(fit, gel) for fit in fits]
+        for fit, flat in zip(layered, fits, strict=True):
+            replace(self, finest=fit.lattice.spacing)._settles(fit)
+            change = fit.traction_on(fit.lattice) - flat.traction_on(fit.lattice)
+            fit.depth_error = _DEPTH_ERROR * change
+        return layered
 
     def _fit(self, data: Observations, model: Model) -> Fit:
         if self.shared is not None and model.prior.lattice.spacing <= self.finest:
@@ -185,7 +177,19 @@ class Refinement:
 
     def _lay(self, data: Observations, bounds: np.ndarray, spacing: float) -> Lattice:
         xp = backend_of(data.std).xp
-        return Lattice.around(bounds, spacing, self.substrate, data.averaging, xp)
+        return Lattice.around(
+            bounds, spacing, self.substrate, data.averaging, xp, data.is_nodal
+        )
+
+
+def _on(fit: Fit, gel: Substrate) -> Fit:
+    """Fit the same lattice again, with the beads at other depths."""
+    prior, noise, shifts, wander = fit.proposal
+    lattice = fit.lattice.on(gel)
+    depth = lattice.depth_variance(fit.traction_on(lattice))
+    depth = lattice.sites(fit.data.points).sample(depth)
+    noise = replace(noise, depth=depth, factors=(1.0, 1.0))
+    return Fit(fit.data, Model(prior.moved_to(lattice), noise, shifts, wander))
 
 
 def _spacing_for(bounds: np.ndarray, n_nodes: float) -> float:

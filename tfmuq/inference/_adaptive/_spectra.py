@@ -25,6 +25,7 @@ class Spectra:
     shape: tuple[int, int]
     spacing: float
     averaging: float
+    nodal: bool
     xp: ModuleType
     card: int | None
 
@@ -97,7 +98,7 @@ class Spectra:
         spectrum = isotropic_spectrum(
             lambda k: self._stiffnesses(k / self.spacing), kx**2, ky**2, mixed
         )
-        spline = (2 + np.cos(kx)) * (2 + np.cos(ky)) / 9
+        spline = 1 if self.nodal else (2 + np.cos(kx)) * (2 + np.cos(ky)) / 9
         return Compliance(spectrum * spline * self._sharpening(kx**2 + ky**2))
 
     @cached_property
