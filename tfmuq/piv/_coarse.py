@@ -53,20 +53,18 @@ def first_guess(warp: Warp, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     """Return the shift (n, 2) at `places` (n, 2), and a component's variance (n,)."""
     sites = warp.sites(np.clip(places, 0, np.array(warp.image_shape)[::-1] - 1).T)
     # A window averages the field, and so errs most where that is steep.
-    steps = (np.array(np.gradient(warp.coefficients, axis=(1, 2))) ** 2).sum(
-        axis=(0, 1)
-    )
-    return sites.sample(warp.coefficients).T, 0.25 + 0.25 * sites.sample(steps[None])[0]
+    steps = np.square(np.gradient(warp.coefficients, axis=(1, 2))).sum(axis=(0, 1))
+    variance = 0.5**2 * (1 + sites.sample(steps[None])[0])
+    return sites.sample(warp.coefficients).T, variance
 
 
 def voting(beads: Array, width: float) -> Array:
     """Blur away what is finer than a bead; the root keeps dust from outvoting them."""
+    blur = 0.7 * width
     if on_device(beads):
-        radius = int(np.ceil(3 * 0.7 * width))
+        radius = int(np.ceil(3 * blur))
         ndimage = backend_of(beads).ndimage
-        smooth = ndimage.gaussian_filter(
-            beads, 0.7 * width, mode="constant", radius=radius
-        )
+        smooth = ndimage.gaussian_filter(beads, blur, mode="constant", radius=radius)
     else:
-        smooth = blurred(beads, 0.7 * width)
+        smooth = blurred(beads, blur)
     return np.sqrt(np.maximum(smooth, 0))

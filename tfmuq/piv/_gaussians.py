@@ -19,6 +19,9 @@ ELONGATION, SHAPE, SEEN = slice(4, 6), slice(4, 10), 10
 ORDERS = np.array([1, 1, 0, 2, 2, 2, 3, 3, 3, 3])
 """The order of the derivative that each column of `moments` before `SEEN` is."""
 
+NARROWEST = 0.6
+"""The least σ, in px; pixels are too coarse for sums over a narrower spot."""
+
 ALL_PASS = np.array([[1.0, 0.0]])
 
 _REACH = 3.5  # σ; a spot has fallen to 0.2% of its height there
@@ -228,7 +231,9 @@ def refine(
             bf, bs = mf + flux_pull * flux_gap, flux * ms + sigma_pull * sigma_gap
             ds = (ff * bs - fs * bf) / (ff * ss - fs * fs)
             ds = min(max(ds, -0.2), 0.2)
-            ds = min(max(ds, 0.6 / sigma - 1), widest * expected[n, SIGMA] / sigma - 1)
+            ds = min(
+                max(ds, NARROWEST / sigma - 1), widest * expected[n, SIGMA] / sigma - 1
+            )
             df = max((bf - fs * ds) / ff, -0.9 * flux)
 
             gain = curvature * (dx * dx + dy * dy)

@@ -50,17 +50,6 @@ class BeadImage:
         """The image with its background left in."""
         return np.where(np.isnan(self.live), np.median(self.levels), self.live)
 
-    @cached_property
-    def evened(self) -> Array:
-        """The image less its broadest shading, still with NaN.
-
-        The finer background of `beads` is locked to the pixel grid, which shows at
-        a thousandth of a pixel.
-        """
-        ndimage = backend_of(self.live).ndimage
-        shading = ndimage.gaussian_filter(self.levels, 2.0, mode="nearest")
-        return subtract_levels(self.live, shading, np.nan)
-
 
 def prepare(image: Array, name: str) -> BeadImage:
     try:

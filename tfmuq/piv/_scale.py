@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 
 from tfmuq._backend import backend_of, download, upload
-from tfmuq.piv._gaps import without_nan
+from tfmuq.piv._background import subtract_levels
 from tfmuq.piv._images import BeadImage, prepare
 from tfmuq.piv._windows import WindowGrid, cut_windows
 
@@ -34,7 +34,10 @@ def binned(image: BeadImage, factor: int) -> BeadImage:
 
 def spot_width(image: BeadImage) -> float:
     """The beads' σ in px, from the spectrum under the blur that best shows them."""
-    beads = without_nan(image.evened)
+    # Only the broadest shading comes off, as wide beads are part of the finer levels.
+    ndimage = backend_of(image.live).ndimage
+    shading = ndimage.gaussian_filter(image.levels, 2.0, mode="nearest")
+    beads = subtract_levels(image.live, shading, 0)
     size = min(64, min(beads.shape) // 2)
     spacing = min(max(size, int(np.sqrt(beads.size) / 16)), min(beads.shape) - size)
     corners = WindowGrid.covering(beads.shape, size, spacing).corners

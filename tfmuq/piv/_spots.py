@@ -11,6 +11,8 @@ from tfmuq.piv._filters import band_passed
 from tfmuq.piv._gaps import without_nan
 from tfmuq.piv._gaussians import ALL_PASS, FLUX, SIGMA, add_spots, passed, refine
 
+MAD_TO_STD = 1.4826
+
 # The prior on a spot of which nothing is known, in typical σ and then relative.
 _PLACE_SPREAD, _FLUX_SPREAD, _SIGMA_SPREAD = 1.0, 3.0, 0.1
 
@@ -154,7 +156,7 @@ def typical_flux(spots: np.ndarray) -> float:
 
 def robust_std(deviations: np.ndarray) -> float:
     """The standard deviation of normal `deviations` from zero, by their median."""
-    return 1.4826 * float(np.median(abs(deviations)))
+    return MAD_TO_STD * float(np.median(abs(deviations)))
 
 
 def _pixel_noise(live: np.ndarray) -> float:

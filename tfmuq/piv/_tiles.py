@@ -72,7 +72,7 @@ def window_vectors(
     ends = warp.at(edges.reshape(2, -1)).reshape(edges.shape)
     slope = (ends[:, :, 0] - ends[:, :, 1]).transpose(2, 1, 0) / across
     doubt = (slope**2).mean(axis=(1, 2), keepdims=True) + 1e-12
-    doubt = (doubt + np.median(doubt)) / 4
+    doubt = (doubt + np.median(doubt)) / 4  # it may be off by half
     ridge = np.diag([0.0, 1, 1]) / doubt
     inverse = np.linalg.inv(normal + ridge)
     # That slope has seen these beads' noise, so their scatter is judged without it.

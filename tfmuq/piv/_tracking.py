@@ -22,6 +22,7 @@ from tfmuq.piv._pattern import pattern_variance, without_pattern
 from tfmuq.piv._scale import binned, choose_binning, spot_width
 from tfmuq.piv._screening import followed
 from tfmuq.piv._shifts import fit_shifts
+from tfmuq.piv._spot_errors import spot_changes
 from tfmuq.piv._spots import SpotImage
 from tfmuq.piv._warp import Warp
 
@@ -84,21 +85,20 @@ class Tracker:
         blur *= blur > _LEAST_BLUR
         reference, pattern = self.reference, 0.0
         loaded = find_spots(download(image.live), width, blur)
-        if not blur:
+        if not blur:  # which would have smeared a pattern
             reference, loaded, pattern = without_pattern(reference, loaded)
-        pictures = [self.image.beads, image.beads]
-        drift = (
-            np.zeros(2, int) if shift is None else np.rint(shift / factor).astype(int)
-        )
-        if pattern:
-            pictures = [one.without_background() for one in (reference, loaded)]
-            drift = drift if shift is None else _common_motion(pictures)
+        drift = np.zeros(2, int)
+        if shift is not None:
+            drift = np.rint(shift / factor).astype(int)
         glow = find_glow(reference, loaded, drift)
-        if glow is not None:
-            bare = (one.without_background() for one in (reference, loaded))
-            pictures = [band_passed(one, fine_band(width)) for one in bare]
-            drift = drift if shift is None else _common_motion(pictures)
 
+        pictures = [self.image.beads, image.beads]
+        if pattern or glow is not None:
+            pictures = [one.without_background() for one in (reference, loaded)]
+            if glow is not None:
+                pictures = [band_passed(one, fine_band(width)) for one in pictures]
+            if shift is not None:  # either may have misled that search
+                drift = Thumbnail.of(pictures[0]).shift_to(Thumbnail.of(pictures[1]))
         first, second = (voting(one, width) for one in pictures)
         field = correlate_field(first, second, drift)
         if glow is None:
@@ -123,22 +123,18 @@ class Tracker:
         )
 
 
-def _common_motion(pictures: list[np.ndarray]) -> np.ndarray:
-    first, second = map(Thumbnail.of, pictures)
-    return first.shift_to(second)
-
-
 def _follow(
     reference: SpotImage, deformed: SpotImage, field: Warp, pattern: float
 ) -> BeadShifts:
     """Go on from a rough `field`; `pattern` is the size of one that was taken out."""
     spots = reference.spots
     pairing = pair_spots(reference, deformed, *first_guess(field, spots[:, PLACE]))
-    fits = fit_shifts(reference, deformed, pairing)
-    kept, unmatched = followed(reference, deformed, pairing, fits)
+    fit = fit_shifts(reference, deformed, pairing)
+    changes = spot_changes(reference, deformed, pairing, fit)
+    kept, unmatched = followed(reference, deformed, pairing, changes)
     # By the neighbours' shift, or a bead that erred towards zero would gain weight.
-    variance = fits.variance + pattern_variance(spots, pairing.shift, pattern)
-    position, shift = spots[kept, PLACE].T.copy(), fits.shift[kept].T.copy()
+    variance = changes.variance + pattern_variance(spots, pairing.shift, pattern)
+    position, shift = spots[kept, PLACE].T.copy(), changes.shift[kept].T.copy()
     std = np.sqrt(variance[kept])
     return BeadShifts(position, shift, std, spots[kept, SIGMA], unmatched)
 
