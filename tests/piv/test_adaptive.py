@@ -1,4 +1,4 @@
-"""Following beads by image deformation."""
+"""The adaptive method's maps, on plain fields and on spoilt images."""
 
 import numpy as np
 import pytest

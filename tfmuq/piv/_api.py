@@ -55,7 +55,7 @@ def measure_displacement(
     pixel_size : float
         Pixel width at the sample, in µm.
     method : {"adaptive", "paper"}
-        "adaptive" deforms the image and follows each bead. "paper" is the PIV-UQ of
+        "adaptive" finds each bead and follows it by itself. "paper" is the PIV-UQ of
         Kandasamy et al. (2025); the options from `passes` to `resample` are its own.
     window : int, default 32, or 64 for "paper"
         Side of an interrogation window, in px.

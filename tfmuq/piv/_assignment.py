@@ -17,6 +17,8 @@ def likeliest_partners(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each spot's likeliest partner (n,), and the chance that it is right.
 
+    The partner means nothing where that chance is under one half.
+
     Spot i may pair with the first `count[i]` of `candidates[i]`, which number the
     other image's spots. `likelihood` (n, k) is that of a pair over that of a chance
     meeting, and `alone` and `others_alone` are the prior chances of having no partner.
@@ -26,7 +28,7 @@ def likeliest_partners(
     n = len(count)
     # Only the pairs that stand a chance are listed, each spot's after the last one's.
     starts, end = np.zeros(n + 1, np.int64), 0
-    others, odds = np.empty(count.sum(), np.int64), np.empty(count.sum())
+    others, odds = np.empty(likelihood.size, np.int32), np.empty(likelihood.size)
     for i in range(n):
         for c in range(count[i]):
             others[end] = candidates[i, c]
@@ -53,9 +55,12 @@ def likeliest_partners(
                 claims[e] = claim
             best[i], chance[i] = top, offers[top] / total
 
-    partner, owner = others[best], np.full(len(others_alone), -1)
-    likely = np.flatnonzero(chance > 0.5)
-    owner[partner[likely]] = likely
+    # In loops, as indexing by arrays would take seconds to compile.
+    partner, owner = np.zeros(n, np.int64), np.full(len(others_alone), -1)
+    for i in range(n):
+        if chance[i] > 0.5:
+            partner[i] = others[best[i]]
+            owner[partner[i]] = i
     # Belief propagation is too sure where two spots could swap their partners.
     for i in range(n):
         if chance[i] <= 0.5:

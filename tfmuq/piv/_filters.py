@@ -6,16 +6,19 @@ import numba
 import numpy as np
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
 def blurred(image: np.ndarray, sigma: float, reach: float = 3.0) -> np.ndarray:
     """Blur a float32 image, in which NaN and the outside count as zero.
 
     The kernel ends at `reach` σ. This is `scipy.ndimage.gaussian_filter`, but quicker.
     """
-    height, width = image.shape
     radius = math.ceil(reach * sigma)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    weights = (weights / weights.sum()).astype(np.float32)
+    return _convolved(image, (weights / weights.sum()).astype(np.float32))
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def _convolved(image: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    (height, width), radius = image.shape, len(weights) // 2
     result = np.zeros_like(image)
     padded = np.zeros(width + 2 * radius, np.float32)
     line, zero = padded[radius : radius + width], np.float32(0)
