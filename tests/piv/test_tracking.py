@@ -145,6 +145,15 @@ def test_beads_are_followed_under_glow_with_wider_errors():
     assert inside / outside == pytest.approx(1, abs=0.25)
 
 
+def test_glow_does_not_change_the_widths_of_the_spots():
+    widths = []
+    for glow in 0, 2:
+        scene = synth.scene("focal_adhesions", size=384, rng=3, cell_glow=glow)
+        u = tfmuq.measure_displacement(scene.reference, scene.deformed, pixel_size=1)
+        widths.append(np.quantile(u.bead_sigma, [0.1, 0.5, 0.9]))
+    np.testing.assert_allclose(*widths, rtol=0.005)
+
+
 @pytest.mark.parametrize(
     ("options", "share"),
     [

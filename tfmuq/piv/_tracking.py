@@ -19,6 +19,7 @@ from tfmuq.piv._glow import find_glow, fine_band
 from tfmuq.piv._images import BeadImage
 from tfmuq.piv._pairing import pair_spots
 from tfmuq.piv._pattern import pattern_variance, without_pattern
+from tfmuq.piv._points import nearest_to
 from tfmuq.piv._scale import binned, choose_binning, spot_width
 from tfmuq.piv._screening import followed
 from tfmuq.piv._shifts import fit_shifts
@@ -159,6 +160,9 @@ def _follow_through_glow(
         under = _follow(fine, find_fine_spots(inside, fine.width, band), field, pattern)
     except InputError:
         return _follow(reference, deformed, field, pattern)
+    # The filter changes a spot's fitted width, which would pass for defocus.
+    same = nearest_to(under.position.T, reference.spots[:, PLACE], 1)[:, 0]
+    under = replace(under, sigma=reference.spots[same, SIGMA])
     try:
         beside = _follow(reference, find_spots(outside, width), field, pattern)
     except InputError:  # the glow leaves no room beside it
