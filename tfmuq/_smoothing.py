@@ -8,4 +8,7 @@ def gaussian_average(n_nodes: int, sigma: float) -> np.ndarray:
     """Return the (n, n) matrix for a σ in nodes; the map is mirrored at its edges."""
     waves = scipy.fft.dct(np.eye(n_nodes), axis=0, norm="ortho")
     gain = np.exp(-((np.pi * sigma * np.arange(n_nodes) / n_nodes) ** 2) / 2)
-    return waves.T @ (gain[:, None] * waves)
+    weights = waves.T @ (gain[:, None] * waves)
+    # A narrow Gaussian rings faintly across the whole map, which a mask would show.
+    weights *= abs(np.arange(n_nodes) - np.arange(n_nodes)[:, None]) <= 4 * sigma + 2
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -141,9 +141,10 @@ def test_peak_and_draws(cell):
     assert traction.magnitude.max() == pytest.approx(700, abs=3 * traction.std.max())
     assert score(scene, traction)[0] < 0.08
     assert traction.tx_draws.shape == (1, 96, *traction.tx.shape[1:])
-    np.testing.assert_allclose(
-        traction.tx_draws.std(axis=1, ddof=1), traction.tx_std, rtol=1e-3
-    )
+    # The error bar is the draws' spread, pooled with its neighbours'.
+    ratio = traction.tx_draws.std(axis=1, ddof=1) / traction.tx_std
+    assert ratio.mean() == pytest.approx(1, abs=0.02)
+    assert ratio.std() < 0.07
     # Joint draws: the force on one corner has an interval that holds the truth.
     corner = np.outer(traction.y < 41, traction.x < 41)
     truth = scene.traction(traction.x, traction.y[:, None])[0, corner].sum()
@@ -238,7 +239,7 @@ def test_mask_confines_traction_and_a_wrong_one_is_pointed_out(cell):
     masked = tfmuq.infer_traction(displacement, scene.substrate, mask=scene.mask)
     far = masked.x < 4
     assert not masked.magnitude[..., far].any()
-    assert masked.std[..., far].mean() < free.std[..., far].mean()
+    assert not (masked.std[..., far].any() or masked.tx_draws[..., far].any())
     assert score(scene, masked)[0] < 1.05 * score(scene, free)[0]
     with pytest.warns(tfmuq.TfmWarning, match="outside the mask"):
         tfmuq.infer_traction(

@@ -111,7 +111,7 @@ class Rings(NamedTuple):
             limit = 4 * np.pi * np.average(self.resolved, weights=self.waves)
             seen = np.sqrt(np.expm1(_SEEN_DECAY / narrowest.order) / limit)
             families.append(narrowest._replace(length=max(seen, narrowest.length)))
-        if rounds >= 3:  # an order that changed late would keep φ from settling
+        if not 0 <= rounds < 3:  # an order that changed late would keep φ from settling
             families = [one for one in families if one.is_sharp == present.is_sharp]
         return min(map(best_of, families))[1:]
 

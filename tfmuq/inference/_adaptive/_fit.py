@@ -78,11 +78,6 @@ class Fit:
         self._condition()
         self._propose()
 
-    def confine(self, allowed: np.ndarray) -> None:
-        """Condition on a mask. Learning with it would pile variance up at its edge."""
-        self.prior = self.prior.confined(allowed)
-        self._condition()
-
     @property
     def solve_bytes(self) -> int:
         """The memory that each mean or draw takes while it is solved for."""

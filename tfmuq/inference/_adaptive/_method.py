@@ -101,10 +101,9 @@ class AdaptiveInversion(Inversion):
             reach = 2 * canvas.main.lattice.spacing
             allowed = xp.asarray(cells.nearest(x, y).may_pull(reach))
             _check_outside(mean, allowed, number)
-            for fit in fits:
-                near = cells.nearest(*fit.lattice.nodes)
-                fit.confine(near.may_pull(fit.lattice.spacing))
-            mean = allowed * canvas.mean()
+            # Not by conditioning on the mask: whatever moved the gel outside it, such
+            # as another cell or a lens's distortion, would pile up along its edge.
+            mean *= allowed
 
         def draw(part: slice) -> Array:
             return mean + allowed * canvas.deviations(_BATCH, streams[part])

@@ -22,7 +22,6 @@ from tfmuq.inference._adaptive._lattice import Lattice, smooth
 from tfmuq.inference._normals import Streams, standard_normal
 
 _LOG_RANGE = 15.0  # of φ: the quietest place keeps 1/1800 of the largest amplitude
-_MASKED_DROP = 6.0  # of φ
 _LOG_SLOPE = 3.0  # of φ, per node; a steeper fall would defeat the preconditioner
 # A guess at the tension, and its weight; or few beads would flatten φ for good.
 _USUAL_TENSION, _GUESSED_ROUGHNESS = 0.3, 5.0
@@ -42,7 +41,7 @@ class Prior:
     blur: Blur = _FIRST_BLUR
     tension: float = 1.0
     last_step: Array | float = 0.0
-    rounds: int = 0  # on this lattice
+    rounds: int = 0  # on this lattice; negative while φ is a mere guess
     fixed: bool = False  # only φ is learnt
     sharp_only: bool = False  # a smooth blur has failed
     recalled: bool = False  # from an earlier frame
@@ -50,7 +49,7 @@ class Prior:
     @classmethod
     def lenient(cls, lattice: Lattice, weight: float) -> Self:
         """Start with a prior that lets data of this `weight` a node fix most waves."""
-        flat = cls(lattice, lattice.xp.zeros(lattice.shape))
+        flat = cls(lattice, lattice.xp.zeros(lattice.shape), rounds=-2)
         penalty = flat.penalty.flat[np.argmin(abs(lattice.spectra.host_roughness - 3))]
         return replace(flat, log_variance=flat.log_variance + np.log(penalty / weight))
 
@@ -92,12 +91,6 @@ class Prior:
         shift = blur.log_penalty(1) - self.blur.log_penalty(1)
         log_variance = self._tamed(self.log_variance + shift, -np.inf)
         return replace(self, log_variance=log_variance, blur=blur)
-
-    def confined(self, allowed: np.ndarray) -> Self:
-        """Shrink the amplitude twentyfold at nodes where traction is not `allowed`."""
-        lowered = self.log_variance - _MASKED_DROP * upload(~allowed, self.log_variance)
-        tamed = self._tamed(lowered, self.log_variance.min())
-        return replace(self, log_variance=tamed)
 
     def refitted(
         self, innovations: Array, narrowest: Blur | None
