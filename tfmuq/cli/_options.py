@@ -166,7 +166,7 @@ class Gel:
         _gel(
             metavar="UM|TOP-BOTTOM",
             help="Depth of the imaged beads in µm, or a layer such as 0-1. Without "
-            "it, the surface, or the layer that their motion shows.",
+            "it, the surface, or the layer that the images show.",
         ),
     ] = None
     young_std: Annotated[

@@ -49,7 +49,7 @@ def bead_depth(settings: Mapping[str, Setting], layer: float) -> str:
         where = "at" if depth == "0" else f"{depth} µm below"
         return f"{where} the gel's surface, as given"
     if layer > 0:
-        return f"in the top {layer:.2g} µm of the gel, as found from their motion"
+        return f"in the top {layer:.2g} µm of the gel, as found from the images"
     return "at the gel's surface, by assumption"
 
 

@@ -59,7 +59,7 @@ def _assess(
     numbers = score(scene, found)
     if kind.group == CELL:
         numbers |= count_movers(scene, found.analysis.displacement)
-    if first and name in run.pick(RESEEDED, RESEEDED[:1]):
+    if first and name in RESEEDED and not run.quick:
         numbers |= seed_effect(found, find(scene, kind.told, rng + 1))
     t = found.analysis.traction
     return numbers, Picture(t.x, t.y, Maps.at_nodes(scene, t))

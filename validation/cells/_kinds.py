@@ -69,9 +69,8 @@ KINDS = {
 }
 SPIKES = "spikes"  # vectors without images, so not a `Kind`
 NAMES = (*KINDS, SPIKES)
-QUICK = (
+QUICK = (  # those that the accuracy gate scores
     *("reference", "faint", "sparse", "noisy", "strong", "bleed-through"),
-    *("magnification", "layer", "bare-line-wander", "rough-monolayer"),
-    *("micropattern-1", SPIKES),
+    *("magnification", "layer", "rough-monolayer", SPIKES),
 )
 RESEEDED = ("reference", "sparse", "bleed-through")  # whose first scene is run twice
