@@ -74,7 +74,12 @@ class Rings(NamedTuple):
     ratio: np.ndarray
 
     def likeliest(
-        self, present: Blur, spacing: float, rounds: int, narrowest: Blur | None
+        self,
+        present: Blur,
+        spacing: float,
+        rounds: int,
+        narrowest: Blur | None,
+        may_switch: bool,
     ) -> tuple[Blur, float]:
         """Return the most probable blur, and what the log variance must add with it.
 
@@ -83,7 +88,8 @@ class Rings(NamedTuple):
         """
         sharpest = Blur(float(np.clip(_SHORTEST / spacing, *_SHORTEST_NODES)), SHARP)
         if narrowest is None and not present.is_sharp:
-            return sharpest, self._level(sharpest) - self._level(present)
+            _, (shift,) = self._misfits(self.tilt(present, sharpest)[None])
+            return sharpest, shift + self._level(sharpest) - self._level(present)
 
         def best_of(shortest: Blur) -> tuple[float, Blur, float]:
             order = shortest.order
@@ -111,7 +117,7 @@ class Rings(NamedTuple):
             limit = 4 * np.pi * np.average(self.resolved, weights=self.waves)
             seen = np.sqrt(np.expm1(_SEEN_DECAY / narrowest.order) / limit)
             families.append(narrowest._replace(length=max(seen, narrowest.length)))
-        if not 0 <= rounds < 3:  # an order that changed late would keep φ from settling
+        if not may_switch:
             families = [one for one in families if one.is_sharp == present.is_sharp]
         return min(map(best_of, families))[1:]
 
@@ -130,12 +136,13 @@ class Rings(NamedTuple):
     def _misfits(self, tilts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Minus the log evidence for each row of `tilts`, and its best shift of φ."""
         shifts = np.zeros((len(tilts), 1))
-        for _ in range(8):
+        for _ in range(6):
             seen = self.resolved * np.exp(tilts + shifts)
             variance = 1 - self.resolved + seen
             share = seen / variance
             slope = (share * (self.ratio / variance - 1)) @ self.waves
-            shifts[:, 0] += np.clip(slope / (share**2 @ self.waves + 1), -1, 1)
+            # Bounded, as a ring's mean share hides places that the data fix fully.
+            shifts[:, 0] += np.clip(slope / (share**2 @ self.waves + 1), -0.25, 0.25)
         return (np.log(variance) + self.ratio / variance) @ self.waves / 2, shifts[:, 0]
 
     def _price(self, blur: Blur, sharpest: Blur, spacing: float) -> float:

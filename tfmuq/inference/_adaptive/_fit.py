@@ -212,8 +212,10 @@ class Fit:
         def refit_data() -> tuple[Noise, Array, Wander | None]:
             lattice, sites = self.lattice, self._sites
             gap = self.data.gap / lattice.spacing
+            # Under a prior that is far off, every bead would look like a stray.
+            seeks_strays = self.data.on_grid is None and not 3 < self.change < np.inf
             noise = self.noise.refitted(
-                self._residuals, self._followed, sites, gap, self.data.on_grid is None
+                self._residuals, self._followed, sites, gap, seeks_strays
             )
             depth = sites.sample(lattice.depth_variance(self._traction))
             noise = replace(noise, depth=depth)
@@ -248,11 +250,12 @@ class Fit:
             return False
         if self.noise.factors[0] > _MOST_FINE:
             return True
-        if self.prior.blur.is_sharp:
+        if self.prior.blur.is_sharp or self.change > 2:
             return False
         strength = self._sites.sample((self._traction**2).sum(axis=0)).clip(0, None)
-        surprising = self.noise.surprising
-        excess = strength @ surprising / (strength.sum() + 1e-300) - surprising.mean()
+        missed = strength * self.noise.surprising / (strength.sum() + 1e-300)
+        # Any one bead may be a true outlier.
+        excess = missed.sum() - missed.max() - self.noise.surprising.mean()
         return bool(excess > _MOST_SURPRISED)
 
     def _next_wander(self) -> Wander | None:

@@ -95,7 +95,7 @@ class Noise:
         errors: Array,
         sites: SplineSites,
         gap: float,
-        are_beads: bool,
+        seeks_strays: bool,
     ) -> Self:
         """Scale the variances so that the data's residuals match simulated ones.
 
@@ -129,7 +129,7 @@ class Noise:
         good, strays = ~surprising, None
         # To a coarse lattice, the beads on an adhesion would look like strays too.
         if gap > 0.9:
-            if are_beads:
+            if seeks_strays:
                 strays = stray_motion(apart, predicted, surprising, around)
             spoilt = around(1.0 * surprising)
             tails = _HEAVY_TAILS * np.clip(2 - spoilt / COMMON, 0, 1) * (1 - exposed)

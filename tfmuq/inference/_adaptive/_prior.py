@@ -217,7 +217,7 @@ class Prior:
         # Judge by the places with signal, and leave their amplitude to φ.
         weight = around / around.max()
         weighted = innovations * weight
-        weighted[0] *= np.sqrt(around / (smooth(energy, 2) + 1e-300))
+        weighted[0] *= np.sqrt(around / (smooth(energy, 2) + 1e-6 * around.max()))
         power = _power(weighted).mean(axis=1)
         area, fourth = np.stack([np.sum(weight**2), np.sum(weight**4)]).tolist()
         roughness, share, members = self.lattice.spectra.rings
@@ -227,8 +227,10 @@ class Prior:
         rings = Rings(
             roughness, 2 * share * area**2 / fourth, resolved, found / expected
         )
+        # A late switch would keep φ from settling, and a series from being consistent.
+        may_switch = 0 <= self.rounds < 3 and not self.recalled
         blur, shift = rings.likeliest(
-            self.blur, self.lattice.spacing, self.rounds, narrowest
+            self.blur, self.lattice.spacing, self.rounds, narrowest, may_switch
         )
         return blur, rings.mean(rings.tilt(self.blur, blur) ** 2), shift
 

@@ -11,6 +11,7 @@ import numpy as np
 from tfmuq._backend import Array
 
 COMMON = 0.1  # a share of strays that chance and coarse lattices do not reach
+_MAJORITY = 0.7
 _LEAST_SCATTER = 0.03  # of their squared shift
 _STEPS = 4
 
@@ -47,5 +48,7 @@ def stray_motion(
         odds = np.log(share / (1 - share) * variance / wider) + evidence
         chance = (1 + np.tanh(odds / 2)) / 2
     chance *= np.clip(share / COMMON - 1, 0, 1)
+    # What most beads do is the gel's own motion.
+    chance *= np.clip((_MAJORITY - around(chance)) / COMMON, 0, 1)
     doubt = chance * scatter + chance * (1 - chance) * (shift**2).sum(axis=0) / 2
     return chance * shift, doubt
