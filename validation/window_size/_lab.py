@@ -38,7 +38,7 @@ class Imaging:
     focus_change: float = _FAULTS["focus_change"]
     vanishing: float = _FAULTS["vanishing"]
     bleaching: float = _FAULTS["bleaching"]
-    jitter: float = 0.07
+    jitter: float = 0.08
 
     @classmethod
     def like(cls, seen: ImageStatistics) -> Self:

@@ -67,8 +67,7 @@ class Canvas:
 
         def draw(view: _View) -> Array:
             drawn = view.at_nodes(view.fit.deviations(count, streams))
-            bare = len(self.fits) > 1 and view.fit is self.fits[0]
-            if view.fit.prior.blur.is_sharp and not bare:
+            if view.fit.prior.blur.is_sharp:
                 drawn += view.detail(count, streams)
             return drawn
 

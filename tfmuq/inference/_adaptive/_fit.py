@@ -68,12 +68,10 @@ class Fit:
     def advance(self) -> None:
         """Adopt the proposal, and make the next one."""
         self.prior, noise, self._shifts, self.wander = self.proposal
-        if (
-            self.data.on_grid is None
-        ):  # a lattice with a node at each point misses nothing
-            noise = replace(
-                noise, fine=self._sites.sample(Detail(self.prior).shift_variance())
-            )
+        # With vectors the lattice has a node at each, and so misses nothing.
+        if self.data.on_grid is None:
+            fine = self._sites.sample(Detail(self.prior).shift_variance())
+            noise = replace(noise, fine=fine)
         self.noise = noise
         self._condition()
         self._propose()

@@ -8,7 +8,7 @@ from tfmuq.inference._adaptive._fit import Fit
 from tfmuq.inference._adaptive._lattice import PADDING
 
 _CLEAR = 2.0  # the mean's power over its variance; noise alone gives about 0.5
-_FAINTEST = 0.03  # of the peak; fainter traction stays on the coarse lattice
+_FAINTEST = 0.02  # of the peak; fainter traction stays on the coarse lattice
 _FEWEST_POINTS = 30
 _MARGIN = 4  # nodes of bare gel around a patch, which show its far field
 _WORTHWHILE = 0.85  # of the nodes that one lattice would have, at most
