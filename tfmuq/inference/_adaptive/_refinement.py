@@ -29,6 +29,7 @@ _ROUGH_ROUNDS = 4
 _STEP = np.sqrt(2)  # from one spacing to the next
 _COARSEST, _COARSEST_FINAL = 5, 3.5  # spacings, in gaps between beads
 _HELD = 0.98  # of the traction's variance, on a lattice that is fine enough
+_SMOOTH_LENGTHS = 0.35, 0.42  # nodes; one that a lattice just holds, and the most
 _RESOLVED = 1.5  # rad/node; data that fix less have no use for a finer lattice
 _CHEAP_NODES = 56**2  # a lattice that is not worth dividing
 # A lattice with more nodes is made coarser, up to so many gaps between beads. That
@@ -71,7 +72,11 @@ class Refinement:
 
     def _refined(self, fit: Fit, cheap: float = 0.0) -> list[Fit]:
         """Go on from `fit`; look for patches once the spacing nears `cheap`."""
-        while not self._settles(fit):
+        may_coarsen = self.shared is None and fit.data.on_grid is None
+        while not self._settles(fit, may_coarsen):
+            if may_coarsen and _is_too_fine(fit):
+                fit, may_coarsen = self._coarser(fit), False
+                continue
             self.report(self.finest / fit.lattice.spacing)
             if fit.lattice.spacing < _STEP * cheap and (
                 boxes := patches_of(fit, self.finest)
@@ -81,9 +86,11 @@ class Refinement:
             fit = self._finer(fit, fit.lattice.bounds)
         return [fit]
 
-    def _settles(self, fit: Fit) -> bool:
-        """Take rounds until the fit is final, or it is time for a finer lattice."""
+    def _settles(self, fit: Fit, may_coarsen: bool = False) -> bool:
+        """Take rounds until the fit is final, or it is time for another lattice."""
         for rounds in range(1, _MAX_ROUNDS):
+            if may_coarsen and _is_too_fine(fit):
+                return False
             if self._is_fine_enough(fit):
                 if fit.change < _SETTLED:
                     break
@@ -121,6 +128,14 @@ class Refinement:
         if is_patch:
             shifts = _periodic(data, lattice, fit.traction_on(lattice))
         return self._fit(data, Model(prior.moved_to(lattice), noise, shifts, wander))
+
+    def _coarser(self, fit: Fit) -> Fit:
+        prior = fit.proposal.prior
+        spacing = fit.lattice.spacing * prior.blur.length / _SMOOTH_LENGTHS[0]
+        lattice = self._lay(fit.data, fit.lattice.bounds, spacing)
+        # Counted as rounds already taken, so that the blur stays much as it is.
+        prior = replace(prior.moved_to(lattice), rounds=3)
+        return Fit(fit.data, fit.proposal._replace(prior=prior))
 
     def _skipped_some(self, fit: Fit) -> bool:
         """Whether `fit` went on from the earlier frame, but on a coarser lattice."""
@@ -180,6 +195,13 @@ class Refinement:
         return Lattice.around(
             bounds, spacing, self.substrate, data.averaging, xp, data.is_nodal
         )
+
+
+def _is_too_fine(fit: Fit) -> bool:
+    """Whether traction has proved smooth on a lattice that makes that dear to solve."""
+    blur = fit.proposal.prior.blur
+    is_large = np.prod(fit.lattice.shape) > _DEAR_NODES
+    return bool(is_large and not blur.is_sharp and blur.length > _SMOOTH_LENGTHS[1])
 
 
 def _on(fit: Fit, gel: Substrate) -> Fit:
