@@ -239,7 +239,8 @@ def test_mask_confines_traction_and_a_wrong_one_is_pointed_out(cell):
     masked = tfmuq.infer_traction(displacement, scene.substrate, mask=scene.mask)
     far = masked.x < 4
     assert not masked.magnitude[..., far].any()
-    assert not (masked.std[..., far].any() or masked.tx_draws[..., far].any())
+    assert not masked.std[..., far].any()
+    assert not masked.tx_draws[..., far].any()
     assert score(scene, masked)[0] < 1.05 * score(scene, free)[0]
     with pytest.warns(tfmuq.TfmWarning, match="outside the mask"):
         tfmuq.infer_traction(

@@ -12,6 +12,7 @@ from tfmuq._backend import Array, backend_of, download, upload
 from tfmuq.inference._adaptive._detail import Detail
 from tfmuq.inference._adaptive._fit import Fit
 from tfmuq.inference._adaptive._lattice import smooth
+from tfmuq.inference._adaptive._patches import main_fit
 from tfmuq.inference._normals import Streams, standard_normal
 from tfmuq.results import Displacement
 
@@ -55,8 +56,7 @@ class Canvas:
 
     @cached_property
     def main(self) -> Fit:
-        """The fine fit that holds the most force."""
-        return max(self.fits[1:] or self.fits, key=lambda fit: fit.force)
+        return main_fit(self.fits)
 
     def mean(self) -> Array:
         """Return the posterior mean, shape (2, ny, nx), in Pa."""

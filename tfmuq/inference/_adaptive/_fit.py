@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfmuq._backend import Array, chunks, download, upload
+from tfmuq._backend import Array, chunks, download
 from tfmuq._runtime import thread_map
-from tfmuq.elasticity import Substrate
 from tfmuq.inference._adaptive._blur import SMOOTH, Blur
 from tfmuq.inference._adaptive._conditional import Conditional
 from tfmuq.inference._adaptive._detail import Detail
@@ -56,7 +55,7 @@ class Fit:
         self.change = np.inf
         self.depth_error: Array | None = None
         self._is_sharp = self._was_steady = False
-        self._sites = lattice.sites(data.points)
+        self.sites = lattice.sites(data.points)
         self._coefficients = lattice.xp.zeros((1 + _PROBES, 2, *lattice.shape))
         # The probes are a rule of quadrature: the same in every round, so that rounds
         # converge, and for every seed, so that only the draws depend on it.
@@ -71,7 +70,7 @@ class Fit:
         self.prior, noise, self._shifts, self.wander = self.proposal
         # With vectors the lattice has a node at each, and so misses nothing.
         if self.data.on_grid is None:
-            fine = self._sites.sample(Detail(self.prior).shift_variance())
+            fine = self.sites.sample(Detail(self.prior).shift_variance())
             noise = replace(noise, fine=fine)
         self.noise = noise
         self._condition()
@@ -85,17 +84,17 @@ class Fit:
     @property
     def resolved(self) -> float:
         """The wavenumber (rad/node) up to which the data fix the larger tractions."""
-        return self.prior.resolved(self._innovations, self._traction)
+        return self.prior.resolved(self._innovations, self.traction)
 
     @property
     def force(self) -> float:
         """The sum of the mean traction's components, without their signs, in pN."""
-        return float(abs(self._traction).sum()) * self.lattice.spacing**2
+        return float(abs(self.traction).sum()) * self.lattice.spacing**2
 
     @property
     def power(self) -> Array:
         """The mean square of the mean around each node in view, shape (ny, nx)."""
-        return smooth((self._traction**2).mean(axis=0), 1) * self.lattice.in_view
+        return smooth((self.traction**2).mean(axis=0), 1) * self.lattice.in_view
 
     @property
     def signal(self) -> Array:
@@ -106,46 +105,21 @@ class Fit:
     @property
     def lens_change(self) -> tuple[float, float]:
         """The magnification's change, and the size of the shear."""
-        _, magnification, *shears = self._optics.amounts(self._misfits[:1])[0].tolist()
+        _, magnification, *shears = self.optics.amounts(self._misfits[:1])[0].tolist()
         return magnification, 2 * float(np.hypot(*shears))
 
     @property
     def misses_signal(self) -> bool:
         """Whether the residuals agree somewhere, as under a prior that is too tight."""
         # Clipped, so that a lone outlier is no signal.
-        residuals = np.clip(self._scores, -3, 3)
-        fields = self._sites.spread(np.vstack([residuals, np.ones_like(residuals[0])]))
+        residuals = np.clip(self.scores, -3, 3)
+        fields = self.sites.spread(np.vstack([residuals, np.ones_like(residuals[0])]))
         for width in 1, 3:
             *sums, count = smooth(fields, width)
             variance = count / (4 * np.pi * width**2)
             if np.any(np.hypot(*sums) > _COHERENT * np.sqrt(variance) + 1e-9):
                 return True
         return False
-
-    def layer_evidence(self, gel: Substrate) -> float:
-        """Test, in standard deviations, whether beads lie through the layer of `gel`.
-
-        A bead's blur tells its depth, so it then foretells the bead's residual. Scatter
-        alone is no sign, as traction too fine to resolve gives the same.
-        """
-        if self.data.sigma is None:
-            return 0.0
-        top, *_, bottom = self.lattice.on(gel).spectra.departures
-        lag = self._sites.sample(
-            top.forward(self._traction) - bottom.forward(self._traction)
-        )
-        lag *= np.sqrt(self._optics.weights)
-        along = (lag * self._scores.clip(-3, 3)).sum(axis=0) / np.sqrt(
-            1 + (lag**2).sum(axis=0)
-        )
-        rank = upload(np.argsort(np.argsort(self.data.sigma)), along) / len(along)
-        # Less what neighbours share, such as a tilt of the focal plane.
-        maps = self._sites.spread(np.stack([rank, 1 + 0 * rank]))
-        total, count = self._sites.sample(
-            smooth(maps, 2 * self.data.gap / self.lattice.spacing)
-        )
-        terms = along * (rank - total / count)
-        return float(abs(terms.sum()) / (np.linalg.norm(terms) + 1e-300))
 
     def mean(self) -> Array:
         """Return the posterior mean traction at the nodes, shape (2, ny, nx), in Pa."""
@@ -159,12 +133,12 @@ class Fit:
 
     def traction_on(self, lattice: Lattice) -> Array:
         """Return the mean traction, roughly, at another lattice's nodes."""
-        return np.stack([self.lattice.resampled(t, lattice) for t in self._traction])
+        return np.stack([self.lattice.resampled(t, lattice) for t in self.traction])
 
     def deviations(self, count: int, streams: Streams) -> Array:
         """Draw traction less its mean, `count` times a stream: (n, 2, ny, nx) in Pa."""
         errors = self.data.unit_noise(count, streams) * np.sqrt(self.noise.variance)
-        errors += self._optics.simulate(count, streams)
+        errors += self.optics.simulate(count, streams)
         targets = self.lattice.white_noise(count, streams)
         # An error in φ scales the innovation, and to first order moves the mean.
         doubts = self.prior.doubts(self._innovations, count, streams)
@@ -179,14 +153,15 @@ class Fit:
         return drawn
 
     @property
-    def _scores(self) -> Array:
-        return self._residuals[0] * np.sqrt(self._optics.weights)
+    def scores(self) -> Array:
+        """The data's residuals in standard deviations, shape (2, n_points)."""
+        return self._residuals[0] * np.sqrt(self.optics.weights)
 
     def _condition(self) -> None:
         variance = self.noise.variance
         weights = 1 / (variance * self.data.redundancy)
-        self._optics = optics = Optics(self.data.points, weights, self.wander)
-        self._posterior = posterior = Conditional(self.prior, self._sites, optics)
+        self.optics = optics = Optics(self.data.points, weights, self.wander)
+        self._posterior = posterior = Conditional(self.prior, self.sites, optics)
         errors = self._errors * np.sqrt(variance)
         simulated = errors + optics.simulate(_PROBES, _fixed_streams(1))
         shifts = np.concatenate([(self._shifts - self.noise.carried)[None], simulated])
@@ -197,7 +172,7 @@ class Fit:
                 shifts[part], targets, _TOLERANCE, self._coefficients[part]
             )
             innovations = posterior.centred(posterior.innovations(solved) - targets)
-            return solved, shifts[part] - self._sites.sample(solved), innovations
+            return solved, shifts[part] - self.sites.sample(solved), innovations
 
         parts = chunks(len(shifts), shifts, on_host=2, item_bytes=self.solve_bytes)
         solutions = thread_map(solve, parts, like=shifts)
@@ -206,20 +181,20 @@ class Fit:
         )
         self._residuals = optics.removed_from(self._misfits)
         self._followed = errors - self._residuals[1:]
-        self._traction = posterior.traction(self._coefficients[:1])[0]
+        self.traction = posterior.traction(self._coefficients[:1])[0]
 
     def _propose(self) -> None:
         def refit_data() -> tuple[Noise, Array, Wander | None]:
-            lattice, sites = self.lattice, self._sites
+            lattice, sites = self.lattice, self.sites
             gap = self.data.gap / lattice.spacing
             # Under a prior that is far off, every bead would look like a stray.
             seeks_strays = self.data.on_grid is None and not 3 < self.change < np.inf
             noise = self.noise.refitted(
                 self._residuals, self._followed, sites, gap, seeks_strays
             )
-            depth = sites.sample(lattice.depth_variance(self._traction))
+            depth = sites.sample(lattice.depth_variance(self.traction))
             noise = replace(noise, depth=depth)
-            wrapped = sites.sample(lattice.wrap_error(self._traction))
+            wrapped = sites.sample(lattice.wrap_error(self.traction))
             return noise, self.data.shifts + wrapped, self._next_wander()
 
         gap = self.data.gap / self.lattice.spacing
@@ -252,7 +227,7 @@ class Fit:
             return True
         if self.prior.blur.is_sharp or self.change > 2:
             return False
-        strength = self._sites.sample((self._traction**2).sum(axis=0)).clip(0, None)
+        strength = self.sites.sample((self.traction**2).sum(axis=0)).clip(0, None)
         missed = strength * self.noise.surprising / (strength.sum() + 1e-300)
         # Any one bead may be a true outlier.
         excess = missed.sum() - missed.max() - self.noise.surprising.mean()
@@ -261,14 +236,14 @@ class Fit:
     def _next_wander(self) -> Wander | None:
         typical = float(np.sqrt(np.median(self.noise.measured)))
         if self.wander is not None:
-            wander = self.wander.refitted(self._optics.knots(self._misfits))
+            wander = self.wander.refitted(self.optics.knots(self._misfits))
             self._was_steady = wander.std < _LEAST_WANDER * typical
             return None if self._was_steady else wander
         data = self.data
         if data.pixel_size is None or self.change > 2 or self._was_steady:
             return None
         *ends, scores = download(
-            np.stack([data.points, data.points + data.shifts, self._scores])
+            np.stack([data.points, data.points + data.shifts, self.scores])
         )
         rough = self.change > 1 or self.lattice.spacing > 2 * data.gap
         return Wander.shown_by(np.array(ends), scores, data.pixel_size, typical, rough)

@@ -18,6 +18,11 @@ def shows_traction(fit: Fit) -> bool:
     return bool(fit.signal.max() > _CLEAR)
 
 
+def main_fit(fits: list[Fit]) -> Fit:
+    """Of a whole fit and then its patches, return the fine one with the most force."""
+    return max(fits[1:] or fits, key=lambda fit: fit.force)
+
+
 def patches_of(fit: Fit, finest: float) -> list[np.ndarray]:
     """Return separate bounds around all clear traction, or none if they save little.
 

@@ -10,6 +10,7 @@ from tfmuq.elasticity import Substrate
 from tfmuq.inference._adaptive._detail import Detail
 from tfmuq.inference._adaptive._fit import Fit, Model
 from tfmuq.inference._adaptive._lattice import Lattice
+from tfmuq.inference._adaptive._layer import in_any_layer
 from tfmuq.inference._adaptive._noise import Noise
 from tfmuq.inference._adaptive._observations import Observations
 from tfmuq.inference._adaptive._patches import patches_of, shows_traction
@@ -35,9 +36,6 @@ _CHEAP_NODES = 56**2  # a lattice that is not worth dividing
 # A lattice with more nodes is made coarser, up to so many gaps between beads. That
 # costs adhesions a tenth of their accuracy at 2 µm, and sheets of cells none.
 _DEAR_NODES, _THRIFTY = 125**2, 0.8
-_LAYER_EVIDENT = 4.0  # standard deviations
-_LAYER_ROUNDS = 2
-_DEPTH_ERROR = 0.3  # relative, of a depth that was found; set on layers 1 µm deep
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,9 +64,15 @@ class Refinement:
             spacing = max(_COARSEST * data.gap * (data.on_grid is None), self.finest)
             fit = self._fit(data, _lenient(data, self._lay(data, bounds, spacing)))
         fits = self._refined(fit, cheap)
-        if self.substrate.bead_depth is None and data.on_grid is None:
-            return self._in_any_layer(fits)
-        return fits
+        if self.substrate.bead_depth is not None:
+            return fits
+        earlier = None if self.earlier is None else self.earlier.bead_layer
+        known = 0.0 if earlier is None else float(earlier[0])
+        return in_any_layer(
+            fits,
+            known,
+            lambda fit: replace(self, finest=fit.lattice.spacing)._settles(fit),
+        )
 
     def _refined(self, fit: Fit, cheap: float = 0.0) -> list[Fit]:
         """Go on from `fit`; look for patches once the spacing nears `cheap`."""
@@ -163,28 +167,6 @@ class Refinement:
         fit = self._fit(data, Model(recalled_prior(earlier, lattice), noise, shifts))
         return None if fit.misses_signal else fit
 
-    def _in_any_layer(self, fits: list[Fit]) -> list[Fit]:
-        """Refit if beads near strong traction move as if they lay at many depths."""
-        main = max(fits[1:] or fits, key=lambda fit: fit.force)
-        deepest = self.substrate.thickness / 2
-        depth = min(main.data.gap, deepest)
-        gel = replace(self.substrate, bead_depth=(0, depth))
-        if main.layer_evidence(gel) < _LAYER_EVIDENT:
-            return fits
-        refitted = _on(main, gel)
-        for _ in range(_LAYER_ROUNDS):
-            refitted.advance()
-            factor = refitted.proposal.noise.factors[1]
-            depth = min(depth * np.sqrt(factor), deepest)
-            gel = replace(gel, bead_depth=(0, depth))
-            refitted = _on(refitted, gel)
-        layered = [refitted if fit is main else _on(fit, gel) for fit in fits]
-        for fit, flat in zip(layered, fits, strict=True):
-            replace(self, finest=fit.lattice.spacing)._settles(fit)
-            change = fit.traction_on(fit.lattice) - flat.traction_on(fit.lattice)
-            fit.depth_error = _DEPTH_ERROR * change
-        return layered
-
     def _fit(self, data: Observations, model: Model) -> Fit:
         if self.shared is not None and model.prior.lattice.spacing <= self.finest:
             model = model._replace(prior=self.shared.imposed_on(model.prior))
@@ -202,16 +184,6 @@ def _is_too_fine(fit: Fit) -> bool:
     blur = fit.proposal.prior.blur
     is_large = np.prod(fit.lattice.shape) > _DEAR_NODES
     return bool(is_large and not blur.is_sharp and blur.length > _SMOOTH_LENGTHS[1])
-
-
-def _on(fit: Fit, gel: Substrate) -> Fit:
-    """Fit the same lattice again, with the beads at other depths."""
-    prior, noise, shifts, wander = fit.proposal
-    lattice = fit.lattice.on(gel)
-    depth = lattice.depth_variance(fit.traction_on(lattice))
-    depth = lattice.sites(fit.data.points).sample(depth)
-    noise = replace(noise, depth=depth, factors=(1.0, 1.0))
-    return Fit(fit.data, Model(prior.moved_to(lattice), noise, shifts, wander))
 
 
 def _spacing_for(bounds: np.ndarray, n_nodes: float) -> float:
