@@ -28,6 +28,7 @@ _USUAL_TENSION, _GUESSED_ROUGHNESS = 0.3, 5.0
 _EDGE_SLACK = (
     0.5  # φ jumps at edges, which a Gaussian's tension forbids; set on adhesions
 )
+_LEAST_ENERGY = 2.0  # of the innovation, in the whole lattice
 _FIRST_BLUR = Blur(0.2, SHARP)
 _INFORMATION = 0.35  # about φ, from each degree of freedom that the data fix
 
@@ -103,10 +104,12 @@ class Prior:
         """
         energy, freedom = _energies(innovations)
         # The amplitude's prior is flat, so no data take it below what they could see.
-        least = 2 / energy.size
+        least = _LEAST_ENERGY / energy.size
         target = self._best_log_variance(
             smooth(energy, 0.5) + least, smooth(freedom, 0.5)
         )
+        if energy.sum() < _LEAST_ENERGY:  # `freedom` is now mostly the solver's error
+            target = np.maximum(target, self.log_variance)
         blur, change, shift = self.blur, 0.0, 0.0
         tension = self.tension
         if not self.fixed:
