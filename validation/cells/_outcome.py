@@ -68,7 +68,8 @@ class Cells(Outcome):
         for suffix, where in ("", "nodes"), ("_smoothed", f"{SMOOTHING:g} µm"):
             for column, name in (
                 ("error", "error"),
-                ("held_estimate_68", "68% calibration"),
+                # Errors at the edges of adhesions are far from Gaussian.
+                ("held_estimate_68", "68% calibration" if suffix else "68% coverage"),
                 ("held_estimate", "95% calibration"),
                 ("held_truth", "95% coverage where the truth is large"),
             ):

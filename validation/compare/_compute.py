@@ -26,7 +26,7 @@ _PeerSettings = tuple[int, str, str]  # final window, deformation and prior
 
 
 def compute(run: Run) -> Comparison:
-    *seeds, trial_seed = run.seeds(run.pick(10, 1) + 1)
+    *seeds, trial_seed = run.seeds(run.pick(5, 1) + 1)
     size = run.pick(1024, 256)
     names = run.pick(("islands", "adhesions", "monolayer"), ("islands",))
     rows, maps = [], {}

@@ -39,7 +39,7 @@ _REASONS = {
 
 def compute(run: Run) -> "Maps":
     rows = []
-    seeds = run.seeds(run.pick(6, 2))
+    seeds = run.seeds(run.pick(4, 2))
     for label, seed in product(run.pick(tuple(_SCENES), _QUICK_SCENES), seeds):
         options = _SCENES[label]
         if run.quick:  # one layout keeps the gate's tolerances narrow

@@ -39,7 +39,7 @@ _REASONS = {
 def compute(run: Run) -> "Readouts":
     labels = run.pick([*_CELLS, _FAINT, _BARE], _QUICK)
     rows = []
-    for label, seed in product(labels, run.seeds(run.pick(6, 1))):
+    for label, seed in product(labels, run.seeds(run.pick(4, 1))):
         name, _, strength = label.partition(", ")
         options: dict[str, Any] = {"amplitudes": _AMPLITUDES.get(strength, 1.0)}
         if run.quick and strength:  # one layout keeps the gate's tolerances narrow

@@ -44,6 +44,11 @@ class Blur(NamedTuple):
     def is_sharp(self) -> bool:
         return self.order <= SHARP
 
+    @property
+    def has_tail(self) -> bool:
+        """Whether the spectrum goes on, past the lattice, as a power law."""
+        return self.order < SMOOTH
+
     def log_penalty(self, roughness: Array | float) -> Array:
         """Minus the log of the spectrum, where -Δ is `roughness`."""
         return self.order * np.log1p(self.length**2 * roughness)
@@ -66,12 +71,15 @@ class Rings(NamedTuple):
         The share of the prior's variance that the data fix.
     ratio
         The data's power over that of simulated data.
+    caution : float
+        The factor on the evidence that a wider blur must earn.
     """
 
     roughness: np.ndarray
     waves: np.ndarray
     resolved: np.ndarray
     ratio: np.ndarray
+    caution: float = 1.0
 
     def likeliest(
         self,
@@ -107,7 +115,8 @@ class Rings(NamedTuple):
             misfits, shifts = self._misfits(
                 np.array([self.tilt(present, b) for b in blurs])
             )
-            costs = misfits + [self._price(blur, sharpest, spacing) for blur in blurs]
+            prices = np.array([self._price(blur, sharpest, spacing) for blur in blurs])
+            costs = misfits + self.caution * prices
             best = int(np.argmin(costs))
             shift = shifts[best] + self._level(blurs[best]) - self._level(present)
             return costs[best], blurs[best], shift

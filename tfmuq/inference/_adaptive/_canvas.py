@@ -67,7 +67,7 @@ class Canvas:
 
         def draw(view: _View) -> Array:
             drawn = view.at_nodes(view.fit.deviations(count, streams))
-            if view.fit.prior.blur.is_sharp:
+            if view.fit.prior.blur.has_tail:
                 drawn += view.detail(count, streams)
             return drawn
 

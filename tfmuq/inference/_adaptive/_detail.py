@@ -91,7 +91,7 @@ class Detail:
             The factor on t².
         """
         lattice, blur, usual = self.prior.lattice, self.prior.blur, self._usual_length
-        if not blur.is_sharp:
+        if not blur.has_tail:
             return 0.0, 1.0
         gel = lattice.spectra.substrate
         unseen = min(self.length, usual) ** 2 - 1 / (blur.order * self.resolved**2)

@@ -27,7 +27,7 @@ _COHERENT = 5.0  # standard deviations of the residuals' local mean
 # be outliers; the factor on fine detail; and its least σ, in gaps between beads.
 # Gaussian spots gave under 0.05, under 1.2 and over 1.1.
 _MOST_SURPRISED, _MOST_FINE, _NARROWEST = 0.1, 2.0, 0.9
-_SMOOTH_VECTORS = 5.0  # an order; windows hide too much to show a Gaussian's decay
+_SMOOTH_VECTORS = 3.0  # an order; windows hide too much to show a Gaussian's decay
 _LEAST_WANDER = 0.3  # of a bead's error
 _SMOOTH_DOUBT = 0.7  # of φ's error, that a smooth blur passes; set on Gaussian spots
 _MOST_DOUBT = 4.0  # of φ, beyond which its Laplace approximation means little
@@ -142,7 +142,7 @@ class Fit:
         targets = self.lattice.white_noise(count, streams)
         # An error in φ scales the innovation, and to first order moves the mean.
         doubts = self.prior.doubts(self._innovations, count, streams)
-        felt = 1 if self.prior.blur.is_sharp else _SMOOTH_DOUBT
+        felt = 1 if self.prior.blur.has_tail else _SMOOTH_DOUBT
         targets *= np.exp(felt / 2 * doubts.clip(-_MOST_DOUBT, _MOST_DOUBT))[:, None]
         targets += self._innovations[0] * doubts[:, None]
         solved = self._posterior.solve(errors, targets, DRAW_TOLERANCE)

@@ -227,8 +227,10 @@ class Prior:
         powers = np.stack([power[0], power[1:].mean(axis=0)]).reshape(2, -1)
         found, expected = download(powers) @ members + 1e-300
         resolved = np.minimum(expected / area, 0.99)
+        # Means over windows cannot show adhesions, and their own errors look like some.
+        caution = 0.0 if self.lattice.spectra.averaging else 1.0
         rings = Rings(
-            roughness, 2 * share * area**2 / fourth, resolved, found / expected
+            roughness, 2 * share * area**2 / fourth, resolved, found / expected, caution
         )
         # A late switch would keep φ from settling, and a series from being consistent.
         may_switch = 0 <= self.rounds < 3 and not self.recalled
