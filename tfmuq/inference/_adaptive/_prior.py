@@ -25,9 +25,8 @@ _LOG_RANGE = 15.0  # of φ: the quietest place keeps 1/1800 of the largest ampli
 _LOG_SLOPE = 3.0  # of φ, per node; a steeper fall would defeat the preconditioner
 # A guess at the tension, and its weight; or few beads would flatten φ for good.
 _USUAL_TENSION, _GUESSED_ROUGHNESS = 0.3, 5.0
-_EDGE_SLACK = (
-    0.5  # φ jumps at edges, which a Gaussian's tension forbids; set on adhesions
-)
+# φ jumps at edges, which a Gaussian's tension forbids; set on adhesions.
+_EDGE_SLACK = 0.5
 _LEAST_ENERGY = 2.0  # of the innovation, in the whole lattice
 _FIRST_BLUR = Blur(0.2, SHARP)
 _INFORMATION = 0.35  # about φ, from each degree of freedom that the data fix

@@ -98,7 +98,7 @@ def sample_at(
     seed: int,
     frame: int,
     report: Report,
-    spacing: tuple[float, float] = (1.0, 1.0),
+    spacing: tuple[float, float],
 ) -> dict[str, Any]:
     """As `sample_frame`, with θ held fixed. The draws are then independent."""
     tune_solver(model, theta)
@@ -126,7 +126,7 @@ def sample_frame(
     seed: int,
     frame: int,
     report: Report,
-    spacing: tuple[float, float] = (1.0, 1.0),
+    spacing: tuple[float, float],
 ) -> dict[str, Any]:
     """Return the per-frame fields of a `Traction`, with a frame axis of length 1.
 
